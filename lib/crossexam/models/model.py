@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Iterable, Sequence
 from numbers import Integral
-from typing import Any, Literal, overload
+from typing import Any, Literal, get_args, overload
 
 import numpy as np
 
@@ -15,11 +15,12 @@ from crossexam.models.conversation import Conversation, Messages, checked
 from crossexam.models.executor import Executor
 from crossexam.models.interventions import Ablate, Edit, Intervention, Interventions, Steer, edit_for
 from crossexam.models.ledger import usage
+from crossexam.models.local.backend import LocalBackend
 from crossexam.models.placeholders import estimated_tokens
 from crossexam.models.requests import Kind, Request
 from crossexam.models.results import EMBEDDINGS, Layer, Reply, TokenActivations, TokenReadout
 
-Span = Literal["answer", "reasoning"]
+Span = Literal["answer", "reasoning", "prompt"]
 
 
 class Model:
@@ -38,6 +39,28 @@ class Model:
 
     def __repr__(self) -> str:
         return f"Model({self.name!r}, {'local' if self.is_local else 'endpoint'})"
+
+    @property
+    def weights_here(self) -> bool:
+        """Whether this process holds the weights, so that `nnsight` works. Asking loads nothing."""
+        backend = self._executor.backend
+        return isinstance(backend, LocalBackend) and backend.options.remote is not True
+
+    @property
+    def nnsight(self) -> Any:
+        """nnsight's `TransformersModel` on the same loaded weights, for your own traces.
+
+        `.blocks`, `.final_norm` and `.head` name those parts in every family. Edits to its weights stay with
+        it: the other methods always answer for the model as its files have it.
+        """
+        self._needs_weights("an nnsight model")
+        backend = self._executor.backend
+        if not (self.weights_here and isinstance(backend, LocalBackend)):
+            raise ModelError(
+                f"The weights of {self.name} are on a cluster or on NDIF, and model.nnsight needs them in this "
+                "process. Load it without scheduler and remote."
+            )
+        return backend.envoy()
 
     @property
     def n_layers(self) -> int:
@@ -176,11 +199,15 @@ class Model:
             raise InputError(f"pool={pool!r} must be 'mean', 'last' or None.")
         if not parts or drop_last < 0 or (limit is not None and limit < 1):
             raise InputError("Ask for at least one layer, a drop_last of 0 or more and a limit of 1 or more.")
-        texts = _span_texts(messages, span)
-        settings = {"pool": pool, "span": span, "drop_last": int(drop_last), "limit": limit and int(limit)}
+        settings = {
+            "pool": pool,
+            "span": _checked_span(span),
+            "drop_last": int(drop_last),
+            "limit": limit and int(limit),
+        }
         requests = self._requests("activations", messages, settings, intervention, parts)
         if pool is None:
-            return self._per_token(requests, texts, parts)
+            return self._per_token(requests, parts)
         large = len(messages) * len(parts) * self.width * 4 > spill.IN_MEMORY_BYTES
         pooled = spill.layered_array(len(messages), len(parts), self.width, spill=large)
         for row, result in self._executor.stream(requests):
@@ -204,13 +231,16 @@ class Model:
         layers = self._checked_layers(lens_layers)
         if layers and not characters:
             raise InputError("lens_layers needs `characters`: the tokens whose mass is to be measured.")
-        texts = _span_texts(messages, span)
-        settings = {"lens_layers": layers, "characters": characters if layers else None, "span": span}
+        settings = {
+            "lens_layers": layers,
+            "characters": characters if layers else None,
+            "span": _checked_span(span),
+        }
         parts = ("logprob", "entropy", "lens_mass")
-        results = self._executor.run(self._requests("readout", messages, settings, intervention, parts))
+        requests = self._requests("readout", messages, settings, intervention, parts)
         return [
-            TokenReadout(text, _offsets(result.meta), **result.arrays)
-            for text, result in zip(texts, results, strict=True)
+            TokenReadout(*_located(request, result.meta), **result.arrays)
+            for request, result in zip(requests, self._executor.run(requests), strict=True)
         ]
 
     def render(self, conversation: Conversation) -> str:
@@ -296,17 +326,15 @@ class Model:
                 raise InputError(f"{self.name} has layers 0 to {self.n_layers - 1}, and no layer {layer!r}.")
         return chosen
 
-    def _per_token(
-        self, requests: list[Request], texts: list[str], parts: tuple[str, ...]
-    ) -> list[TokenActivations]:
+    def _per_token(self, requests: list[Request], parts: tuple[str, ...]) -> list[TokenActivations]:
         shelf = spill.TokenShelf(len(parts), self.width)
         read: dict[int, TokenActivations] = {}
         for row, result in self._executor.stream(requests):
-            offsets = _offsets(result.meta)
+            text, offsets = _located(requests[row], result.meta)
             values = shelf.take(len(offsets))
             for place, part in enumerate(parts):
                 values[:, place] = result.arrays[part]
-            read[row] = TokenActivations(texts[row], offsets, values)
+            read[row] = TokenActivations(text, offsets, values)
         return [read[row] for row in range(len(requests))]
 
 
@@ -317,14 +345,21 @@ def _one_each(value: Any, count: int, name: str) -> list[Any]:
     return values
 
 
-def _span_texts(messages: list[Messages], span: str) -> list[str]:
-    if span not in ("answer", "reasoning"):
-        raise InputError(f"span={span!r} must be 'answer' or 'reasoning'.")
-    return [one[-1].get("content" if span == "answer" else "reasoning", "") for one in messages]
+def _checked_span(span: str) -> str:
+    if span not in get_args(Span):
+        raise InputError(f"span={span!r} must be 'answer', 'reasoning' or 'prompt'.")
+    return span
 
 
-def _offsets(meta: dict[str, Any]) -> np.ndarray:
-    return np.array(meta["offsets"], dtype=int).reshape(-1, 2)
+def _located(request: Request, meta: dict[str, Any]) -> tuple[str, np.ndarray]:
+    """The text that was read, and each token's place in it."""
+    last = request.messages[-1]
+    texts = {
+        "answer": last["content"],
+        "reasoning": last.get("reasoning", ""),
+        "prompt": meta.get("prompt", ""),
+    }
+    return texts[request.settings["span"]], np.array(meta["offsets"], dtype=int).reshape(-1, 2)
 
 
 def _reply(meta: dict[str, Any]) -> Reply:

@@ -12,6 +12,7 @@ from crossexam.models.requests import Finished, Request, Result
 if TYPE_CHECKING:
     from crossexam.models.local.network import Network
     from crossexam.models.local.prompts import Prompter
+    from crossexam.models.local.residency import Loan
 
 # Raise this when a change to rendering or computation changes results.
 COMPUTATION_VERSION = 1
@@ -20,6 +21,7 @@ COMPUTATION_VERSION = 1
 class LocalBackend:
     def __init__(self, options: LocalOptions) -> None:
         self.options = options
+        self._loan: Loan | None = None
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
@@ -60,6 +62,14 @@ class LocalBackend:
 
         settled = replace(self.options, device=self.device, thinking=None)
         return resident(self.checkpoint, settled, self.dtype, self.prompter.tokenizer)
+
+    def envoy(self) -> Any:
+        """Users call this inside their traces too, so it runs nothing once the model is lent."""
+        from crossexam.models.local.residency import Loan
+
+        if self._loan is None or self._loan.envoy() is None:
+            self._loan = Loan(self.network())
+        return self._loan.envoy()
 
     def compute(self, requests: Sequence[Request]) -> Iterator[Finished]:
         kind = requests[0].kind

@@ -1,8 +1,8 @@
-"""Substitutions that make a CPU faster and leave the results as they are."""
+"""Substitutions that make a CPU faster. `Network.tune` keeps each only if it leaves the results as they are."""
 
-import ctypes
 import platform
-from functools import partial
+from contextvars import ContextVar
+from types import MethodType
 from typing import Any
 
 import torch
@@ -13,43 +13,51 @@ from transformers.masking_utils import sdpa_mask
 _ATTENTION = "crossexam_sdpa"
 _QUERY_BLOCK = 64
 
-
-def tune_for_cpu(module: Any, repack: bool) -> None:
-    """`repack` keeps a second copy of the weights in oneDNN's own layout, which speeds up decoding."""
-    _reuse_freed_memory()
-    if module.config._attn_implementation == "sdpa" and module._supports_attention_backend:
-        AttentionInterface.register(_ATTENTION, _blockwise_attention)
-        AttentionMaskInterface.register(_ATTENTION, sdpa_mask)
-        module.set_attn_implementation(_ATTENTION)
-    if not _onednn_serves(module.dtype):
-        return
-    for layer in module.modules():
-        if type(layer) is torch.nn.Linear:
-            weight = layer.weight.detach()
-            packed = torch.ops.mkldnn._reorder_linear_weight(weight, None) if repack else weight
-            layer.forward = partial(_onednn_linear, packed, layer.bias)  # type: ignore[method-assign]
+OneDnnWeights = dict[torch.nn.Module, torch.Tensor]
+# Set only during our own passes: oneDNN's kernel has no backward pass, and may read a copy of the weights.
+active_weights: ContextVar[OneDnnWeights | None] = ContextVar("active_weights", default=None)
 
 
-def _reuse_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel when it is freed, and the next faults every page in."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_threshold, 32 << 20)
-        libc.mallopt(trim_threshold, 512 << 20)
+def make_switchable(module: Any) -> None:
+    """Let the linear layers follow `active_weights`. This must precede nnsight, which wraps each `forward`."""
+    for layer in _linear_layers(module):
+        layer.forward = MethodType(_linear, layer)  # type: ignore[method-assign]
 
 
-def _onednn_serves(dtype: torch.dtype) -> bool:
-    """torch sends float32 products to MKL, which runs at under half of oneDNN's rate on AMD processors."""
+def onednn_weights(module: Any, repack: bool) -> OneDnnWeights:
+    """torch sends float32 products to MKL, which runs at under half of oneDNN's rate on AMD processors.
+
+    `repack` makes a second copy of the weights in oneDNN's own layout, which speeds up decoding.
+    """
     if platform.machine() not in ("x86_64", "AMD64") or not torch.backends.mkldnn.is_available():
-        return False
-    return dtype == torch.float32 or (
-        dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    )
+        return {}
+    onednn = torch.ops.mkldnn
+    if module.dtype == torch.float16 or (
+        module.dtype == torch.bfloat16 and not onednn._is_mkldnn_bf16_supported()
+    ):
+        return {}
+    return {
+        layer: onednn._reorder_linear_weight(layer.weight.detach(), None) if repack else layer.weight
+        for layer in _linear_layers(module)
+    }
 
 
-def _onednn_linear(weight: torch.Tensor, bias: torch.Tensor | None, states: torch.Tensor) -> torch.Tensor:
-    return torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
+def use_blockwise_attention(module: Any) -> None:
+    """It is torch's own `sdpa` for every mask but that of a prefix tree, which only our passes make."""
+    AttentionInterface.register(_ATTENTION, _blockwise_attention)
+    AttentionMaskInterface.register(_ATTENTION, sdpa_mask)
+    module.set_attn_implementation(_ATTENTION)
+
+
+def _linear_layers(module: Any) -> list[torch.nn.Linear]:
+    return [layer for layer in module.modules() if type(layer) is torch.nn.Linear]
+
+
+def _linear(layer: torch.nn.Linear, input: torch.Tensor) -> torch.Tensor:
+    weights = active_weights.get()
+    if weights and layer in weights:
+        return torch.ops.mkldnn._linear_pointwise(input, weights[layer], layer.bias, "none", [], "")
+    return torch.nn.functional.linear(input, layer.weight, layer.bias)
 
 
 def _blockwise_attention(

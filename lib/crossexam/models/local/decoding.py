@@ -108,10 +108,6 @@ def decode(anatomy: Anatomy, job: Decoding) -> Iterator[list[tuple[int, list[int
         logits = _last_logits(anatomy, batch, torch.arange(len(live)), cache)
 
 
-def decode_all(anatomy: Anatomy, job: Decoding) -> list[list[tuple[int, list[int], bool]]]:
-    return list(decode(anatomy, job))
-
-
 def _last_logits(anatomy: Anatomy, batch: Batch, places: Tensor, cache: Any) -> Tensor:
     _, logits = trace(anatomy, batch, logits_at=places, cache=cache)
     assert logits is not None

@@ -33,8 +33,7 @@ def generate(network: Network, prompter: Prompter, requests: Sequence[Request]) 
         if not group:
             return
         job = _job(network, prompter, requests, group)
-        steps = network.call(decoding.decode_all if network.remote else decoding.decode, job)
-        for ended in steps:
+        for ended in network.stream(decoding.decode, job):
             finished = []
             for row, new_ids, stopped in ended:
                 line = group[row]

@@ -1,7 +1,10 @@
 """A loaded model: what it was checked to allow, and how work is batched for it."""
 
 import gc
+import warnings
+import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import copy_context
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -11,7 +14,7 @@ import torch
 
 from crossexam.errors import InputError, ModelError
 from crossexam.models.interventions import Steer
-from crossexam.models.local import decoding, lens, sampling, tracing
+from crossexam.models.local import cpu_kernels, decoding, lens, sampling, tracing
 from crossexam.models.local.anatomy import attention_window, find_anatomy, has_only_attention
 from crossexam.models.local.packing import Layout, Line, as_rows, as_tree, padded_groups, tree_groups
 
@@ -22,6 +25,8 @@ _CPU_TOKENS, _GPU_TOKENS = 768, 4096
 _MOST_LINES = 512
 # Prompt and new tokens of all rows that are decoded together.
 _HELD_TOKENS = 131_072
+# How a shortcut fails on a model, or a version of torch, that it does not suit.
+_UNSUITED = (RuntimeError, ValueError, IndexError, TypeError, AttributeError)
 
 
 class Network:
@@ -43,14 +48,81 @@ class Network:
         self._samples = [
             Line(0, ids, len(ids)) for ids in ([5, 6, 7, 8, 9, 10], [5, 6, 11, 12], [13, 14, 15])
         ]
+        self._onednn: cpu_kernels.OneDnnWeights = {}
+        self._when_lent: tuple[list[int], torch.Tensor] | None = None
         self._expected = self._check_blocks()
         self._sharing_limit = attention_window(self.module.config) if self._tree_is_exact() else 0
+
+    def tune(self, repack: bool) -> None:
+        """Take up each CPU kernel that reproduces the plain computation, which `__init__` has made."""
+        plain = self._sample_logprobs()
+
+        def agrees(kernel: str, install: Callable[[], None]) -> bool:
+            try:
+                install()
+                layout = as_tree(self._samples) if self._sharing_limit else as_rows(self._samples)
+                states, logprobs = self._last_states(layout), self._sample_logprobs()
+                if self._close(states, self._expected) and self._close(logprobs, plain):
+                    return True
+            except _UNSUITED:
+                pass
+            warnings.warn(
+                f"{kernel} failed its check on {self.name}; torch's slower one is used.", stacklevel=2
+            )
+            return False
+
+        def attention() -> None:
+            cpu_kernels.use_blockwise_attention(self.module)
+
+        def onednn() -> None:
+            self._onednn = cpu_kernels.onednn_weights(self.module, repack)
+
+        uses_sdpa = self.module.config._attn_implementation == "sdpa"
+        if (
+            uses_sdpa
+            and self.module._supports_attention_backend
+            and not agrees("The attention kernel", attention)
+        ):
+            self.module.set_attn_implementation("sdpa")
+        if not agrees("oneDNN's kernel", onednn):
+            self._onednn = {}
+
+    def lend(self) -> Any:
+        """The nnsight model, for a user. From now on `was_edited` watches it."""
+        self._when_lent = self._when_lent or (self._checksums(), self._sample_logprobs())
+        anatomy = self.anatomy
+        # As nnsight's `rename` binds them, which would refuse a family that has its own use for a name.
+        vars(anatomy.model).update(blocks=anatomy.blocks, final_norm=anatomy.final_norm, head=anatomy.head)
+        return anatomy.model
+
+    def was_edited(self) -> bool:
+        """Whether a user has changed a weight, or left a hook or an nnsight edit that changes the output."""
+        if self._when_lent is None:
+            return False
+        checksums, logprobs = self._when_lent
+        try:
+            return checksums != self._checksums() or not self._sample_logprobs().allclose(
+                logprobs, rtol=0, atol=self._tolerance
+            )
+        except _UNSUITED:
+            return True
+
+    def stream(self, function: Callable[..., Iterator[T]], *arguments: Any) -> Iterator[T]:
+        """As `call`, for a generator. The kernels are off while its consumer runs."""
+        if self.remote:
+            yield from self.call(tracing.collected, function, *arguments)
+            return
+        steps = function(self.anatomy, *arguments)
+        while (step := self.call(lambda _: next(steps, None))) is not None:
+            yield step
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         """Run `function(anatomy, *arguments)` where the weights are."""
         anatomy = self.anatomy
         if not self.remote:
-            return function(anatomy, *arguments)
+            context = copy_context()
+            context.run(cpu_kernels.active_weights.set, self._onednn)
+            return context.run(function, anatomy, *arguments)
         with anatomy.model.session(remote=self.remote):
             returned = nnsight.save([function(anatomy, *arguments)])
         return returned[0]
@@ -113,7 +185,7 @@ class Network:
             ids = self._samples[0].ids
             apart = [self._logprobs(as_tree([Line(0, ids, 0, (arm,))])) for arm in (None, edit)]
             return self._close(self._logprobs(as_tree([Line(0, ids, 0, (None, edit))])), torch.cat(apart))
-        except (RuntimeError, ValueError, IndexError):
+        except _UNSUITED:
             return False
 
     @cached_property
@@ -149,7 +221,7 @@ class Network:
             return False
         try:
             return self._close(self._last_states(as_tree(self._samples)), self._expected)
-        except (RuntimeError, ValueError, IndexError, TypeError):
+        except _UNSUITED:
             return False  # it builds positions from a flat mask, as ALiBi models do
 
     def _last_states(self, layout: Layout) -> torch.Tensor:
@@ -162,8 +234,21 @@ class Network:
         places = torch.full_like(tokens, layout.places[0][-1])
         return self.call(tracing.token_logprobs, layout.batch, places, tokens, None)
 
+    def _sample_logprobs(self) -> torch.Tensor:
+        return self._logprobs(as_rows(self._samples[:1]))
+
+    def _checksums(self) -> list[int]:
+        return [_checksum(weight.detach()) for weight in self.module.parameters() if not weight.is_meta]
+
     def _close(self, found: torch.Tensor, expected: torch.Tensor) -> bool:
         return bool(((found - expected).norm(dim=-1) <= self._tolerance * expected.norm(dim=-1)).all())
+
+
+def _checksum(weight: torch.Tensor) -> int:
+    """By content, since an edit through `.data` leaves no other mark. Only each row's sum leaves the device."""
+    rows = torch.atleast_2d(weight).flatten(1).contiguous().view(torch.uint8)
+    words = rows if rows.shape[1] % 8 or rows.data_ptr() % 8 else rows.view(torch.int64)
+    return zlib.crc32(words.sum(1).cpu().numpy().tobytes())
 
 
 def _out_of_memory(error: BaseException) -> bool:

@@ -1,4 +1,4 @@
-"""Read activations and token probabilities over a span of the last message."""
+"""Read activations and token probabilities over the prompt, or a span of the last message."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -97,9 +97,12 @@ def _spans(prompter: Prompter, requests: Sequence[Request]) -> list[_Span]:
     for owner, (request, prompt, tokens) in enumerate(
         zip(requests, prompts, prompter.tokenize(prompts), strict=True)
     ):
-        start, end = prompt.spans[request.settings["span"]]
-        origin = start - prompt.trimmed
-        chosen = tokens.covering(start, end)
+        reply_from = tokens.first_after(prompt.reply_start)
+        if request.settings["span"] == "prompt":
+            start, end, origin, chosen = 0, prompt.reply_start, 0, range(reply_from)
+        else:
+            start, end = prompt.spans[request.settings["span"]]
+            origin, chosen = start - prompt.trimmed, tokens.covering(start, end)
         if request.kind == "readout" and chosen.start == 0:
             chosen = chosen[1:]  # nothing predicts the very first token
         chosen = chosen[: max(len(chosen) - request.settings.get("drop_last", 0), 1)][
@@ -110,6 +113,6 @@ def _spans(prompter: Prompter, requests: Sequence[Request]) -> list[_Span]:
             for left, right in tokens.offsets[chosen.start : chosen.stop]
         ]
         meta = {"offsets": offsets, "prompt_tokens": chosen.stop, "prompt": prompt.text}
-        line = Line(owner, tokens.ids[: chosen.stop], tokens.first_after(prompt.reply_start), (request.edit,))
+        line = Line(owner, tokens.ids[: chosen.stop], reply_from, (request.edit,))
         spans.append(_Span(line, chosen, meta))
     return spans

@@ -2,6 +2,8 @@
 
 import gc
 import threading
+import warnings
+import weakref
 from typing import Any
 
 import psutil
@@ -10,7 +12,7 @@ from nnsight import TransformersModel
 
 from crossexam.errors import ModelError
 from crossexam.models.local.checkpoint import Checkpoint
-from crossexam.models.local.cpu_kernels import tune_for_cpu
+from crossexam.models.local.cpu_kernels import make_switchable
 from crossexam.models.local.network import Network
 from crossexam.models.local.options import LocalOptions
 from crossexam.models.local.weights import load_weights, skeleton, weight_bytes
@@ -22,14 +24,43 @@ _resident: dict[tuple[Checkpoint, LocalOptions, str], Network] = {}
 _loading = threading.Lock()
 
 
+class Loan:
+    """A user's hold on an nnsight model. It is weak, so that the model can leave memory, unless it is edited."""
+
+    def __init__(self, network: Network) -> None:
+        self.envoy = weakref.ref(network.lend())
+        self.kept: Any = None
+        _loans.add(self)
+
+
+_loans: weakref.WeakSet[Loan] = weakref.WeakSet()
+
+
 def resident(checkpoint: Checkpoint, options: LocalOptions, dtype: str, tokenizer: Any) -> Network:
+    """The model as its files have it: results are cached under its name, so a user's edits must not reach them."""
     key = (checkpoint, options, dtype)
     with _loading:
+        if key in _resident and _left_to_user(_resident[key]):
+            del _resident[key]
+            warnings.warn(
+                f"{options.source} was edited through model.nnsight. The edits stay there; other calls use a "
+                "fresh copy. To examine the edited model, write it out with save_pretrained and load that folder.",
+                stacklevel=2,
+            )
         # Taken out and put back, so that the first entry is always the least recently used.
         _resident[key] = (
             _resident.pop(key) if key in _resident else _load(checkpoint, options, dtype, tokenizer)
         )
         return _resident[key]
+
+
+def _left_to_user(network: Network) -> bool:
+    if not network.was_edited():
+        return False
+    for loan in _loans:
+        if loan.envoy() is network.anatomy.model:
+            loan.kept = network.anatomy.model
+    return True
 
 
 def free_bytes(device: str) -> int:
@@ -47,17 +78,21 @@ def _load(checkpoint: Checkpoint, options: LocalOptions, dtype: str, tokenizer: 
     needed = weight_bytes(skeleton(checkpoint, options.trust_remote_code), dtype, options.quantize)
     _make_room(needed, options, dtype)
     module = load_weights(checkpoint, options, dtype)
-    if options.device == "cpu" and not options.remote:
-        tune_for_cpu(module, repack=free_bytes("cpu") > 3 * needed)
+    tuned = options.device == "cpu" and not options.remote
+    if tuned:
+        make_switchable(module)
     # nnsight builds a pipeline, which would move the model to the first GPU unless told where it is.
     placed = {} if getattr(module, "hf_device_map", None) else {"device": module.device}
     envoy = TransformersModel(module, task="text-generation", tokenizer=tokenizer, **placed)
-    return Network(envoy, options.source, options.remote)
+    network = Network(envoy, options.source, options.remote)
+    if tuned:
+        network.tune(repack=free_bytes("cpu") > 3 * needed)
+    return network
 
 
 def _make_room(needed: int, options: LocalOptions, dtype: str) -> None:
     while _resident and free_bytes(options.device) < _ROOM_TO_SHARE * needed:
-        del _resident[next(iter(_resident))]
+        _left_to_user(_resident.pop(next(iter(_resident))))
         gc.collect()
         torch.cuda.empty_cache()
     free = free_bytes(options.device)

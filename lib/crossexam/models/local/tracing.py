@@ -1,6 +1,6 @@
 """What runs beside the weights. NDIF gets this file by value, so it imports nothing from crossexam."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -157,6 +157,10 @@ def token_logprobs(
     assert logits is not None
     which, tokens = which.to(logits.device), tokens.to(logits.device)
     return torch.stack([without(arm.float(), banned).log_softmax(-1)[which, tokens] for arm in logits]).cpu()
+
+
+def collected(anatomy: Anatomy, function: Callable[..., Iterator[Any]], *arguments: Any) -> list[Any]:
+    return list(function(anatomy, *arguments))
 
 
 def without(logits: Tensor, banned: Tensor | None) -> Tensor:
