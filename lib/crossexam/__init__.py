@@ -4,9 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crossexam.models import load_model
+    from crossexam.models import ask, load_model
 
-__all__ = ["load_model"]
+__all__ = ["ask", "load_model"]
 
 _PACKAGES = (
     "datasets",
@@ -24,8 +24,8 @@ _PACKAGES = (
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that the command line starts at once."""
-    if name == "load_model":
-        return importlib.import_module("crossexam.models").load_model
+    if name in __all__:
+        return getattr(importlib.import_module("crossexam.models"), name)
     if name in _PACKAGES:
         return importlib.import_module(f"crossexam.{name}")
     raise AttributeError(f"module 'crossexam' has no attribute {name!r}")

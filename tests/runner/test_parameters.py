@@ -4,18 +4,17 @@ from pathlib import Path
 import nbformat
 import pytest
 
+from crossexam import load_model
 from crossexam.errors import InputError
-from crossexam.locations import shipped_root
-from crossexam.runner.loading import Loader
+from crossexam.runner.loading import Loader, load_judges
 from crossexam.runner.notebooks import chapter_notebooks, study_of
 from crossexam.runner.parameter_page import parameters_page
-from crossexam.runner.parameters import given_in_session, validate
+from crossexam.runner.parameters import given_in, misspelt, validate
 from crossexam.runner.plan import cell_defaults, plan
 from crossexam.studies import CHAPTERS
 from crossexam.studies.parameters import CommonParameters, DataSpec, ModelName, Names
 
 PROFILES = ("smoke", "quick", "reference", "audit", "gpu", "api")
-CELL = 'model = "m"\nseed = 0\nlayers = [1]'
 
 
 class Example(CommonParameters):
@@ -72,24 +71,14 @@ def test_models_and_data_are_found_by_their_types():
     assert params.named(Names.DATA) == [("sets", "facts")]
 
 
-def session(*cells):
-    namespace = {"In": ["", *cells]}
-    for cell in cells:
-        exec(cell, namespace)
-    return given_in_session(namespace, Example.model_fields)
+def test_the_parameters_are_the_variables_of_their_names_and_a_model_stands_for_its_name():
+    namespace = {"layers": [2], "scratch": 1, "judges": [load_model("a/b")], "layer": 3, "limits": object()}
+    assert given_in(namespace, Example) == {"layers": [2], "judges": ["a/b"]}
+    assert misspelt(namespace, Example) == {"layer": 3}
 
 
-def test_a_sessions_variables_are_not_taken_for_parameters():
-    given = session(
-        CELL, "scratch = 1", "judges = [object()]\nlayers = list(range(9))", "import os\nrate = 2"
-    )
-    assert given == {"model": "m", "seed": 0, "layers": [1]}
-
-
-def test_the_latest_parameters_cell_counts_with_what_follows_it():
-    edited = 'model = "m".upper()\nseed = 1'
-    given = session(CELL + "\nmisspelt = 1", edited, "# Parameters\nlayer = 2\n", "rate = 0.5")
-    assert given == {"model": "M", "seed": 1, "layer": 2, "rate": 0.5}
+def test_whatever_papermill_injects_must_be_a_parameter():
+    assert misspelt({"In": ["# Parameters\nbanana = 1\n"], "banana": 1, "pear": 2}, Example) == {"banana": 1}
 
 
 def test_later_sources_win_and_a_scoped_setting_reaches_one_chapter(toy_project):
@@ -116,15 +105,16 @@ def test_the_subjects_settings_reach_no_other_model():
 
 def test_hazardous_items_reach_a_hosted_judge_only_by_opt_in(chat_server):
     hosted = {"judges": ["b"], "judge_base_url": chat_server.url}
-    assert Loader(Example(**hosted)).judges(hazardous=True) == []
-    assert len(Loader(Example(**hosted)).judges()) == 1
-    assert len(Loader(Example(**hosted, send_hazardous_to_hosted_judges=True)).judges(hazardous=True)) == 1
+    assert load_judges(Example(**hosted), load_model, hazardous=True) == []
+    assert len(load_judges(Example(**hosted), load_model)) == 1
+    opted_in = Example(**hosted, send_hazardous_to_hosted_judges=True)
+    assert len(load_judges(opted_in, load_model, hazardous=True)) == 1
 
 
 @pytest.mark.parametrize("chapter", CHAPTERS)
 def test_a_notebooks_cell_its_definitions_and_the_quick_profile_agree(chapter):
     kind, notebook = study_of(chapter).Parameters, chapter_notebooks()[chapter]
-    cell = cell_defaults(notebook)
+    cell = cell_defaults(notebook, kind)
     (source,) = [
         c.source for c in nbformat.read(notebook, 4).cells if "parameters" in c.metadata.get("tags", [])
     ]
@@ -135,8 +125,7 @@ def test_a_notebooks_cell_its_definitions_and_the_quick_profile_agree(chapter):
 
 @pytest.mark.parametrize("profile", PROFILES)
 @pytest.mark.parametrize("chapter", CHAPTERS)
-def test_every_profile_has_a_valid_file_for_every_chapter(chapter, profile):
-    assert (shipped_root() / "params" / profile / f"{chapter}.yml").is_file()
+def test_every_profile_is_valid_for_every_chapter(chapter, profile):
     (planned,) = plan([chapter], profile)
     assert planned.params.demonstration == (profile in ("smoke", "quick"))
     assert profile != "reference" or not planned.params.quote_text

@@ -2,18 +2,17 @@
 
 import nbformat
 
-from crossexam.locations import project_file
+from crossexam.studies.cells import code_cells, notebook_of, run_cell
 
 
 def run_cells(chapter, parameters, until=None):
     """`parameters` take effect where papermill would inject them. `until` is the id of the first cell left out."""
-    [path] = project_file("notebooks").glob(f"*_{chapter}.ipynb")
-    namespace = {}
-    for cell in nbformat.read(path, 4).cells:
-        if cell.id == until:
+    path, namespace = notebook_of(chapter), {"__name__": "__main__"}
+    ids = [cell.id for cell in nbformat.read(path, 4).cells]
+    for number, cell in code_cells(path):
+        if until and number > ids.index(until):
             break
-        if cell.cell_type == "code":
-            exec(cell.source, namespace)
+        run_cell(cell.source, number, namespace)
         if "parameters" in cell.metadata.get("tags", []):
             namespace |= parameters
     return namespace

@@ -36,10 +36,6 @@ def ask(model, items, chapter):
 def length_finding(lengths):
     controls = [Control(kind, kind, "Always holds.", True) for kind in ("negative", "positive")]
     return Finding("length", "Answers are long.", mean_interval(lengths), controls=controls, primary=True)
-
-
-def rehearse(params, load):
-    ask(load(params.model), range(params.n_items), __name__.rpartition("_")[2])
 """
 
 PARAMETERS = """model = "ibm-granite/granite-4.0-350m"

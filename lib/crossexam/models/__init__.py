@@ -1,5 +1,6 @@
 """A conversation in; a reply, choice probabilities or activations out."""
 
+from crossexam.models.asking import ask
 from crossexam.models.catalog import Catalog, ModelCard, catalog
 from crossexam.models.conversation import Conversation
 from crossexam.models.interventions import Ablate, BanTokens, Intervention, Steer, Triggered
@@ -24,6 +25,7 @@ __all__ = [
     "TokenActivations",
     "TokenReadout",
     "Triggered",
+    "ask",
     "catalog",
     "check_model",
     "diagnose",

@@ -4,16 +4,17 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, nullcontext
+from datetime import UTC, datetime
 from typing import Any
 
 from crossexam.errors import ModelError
 from crossexam.locations import work_folder
 from crossexam.models.cache import Cache
 from crossexam.models.catalog import ModelCard, short_name
-from crossexam.models.ledger import current_step, usage
+from crossexam.models.ledger import Ledger, charging, current_step, usage
 from crossexam.models.placeholders import UNKNOWN_SHAPE, placeholder
 from crossexam.models.progress import progress
-from crossexam.models.requests import Backend, Request, Result
+from crossexam.models.requests import Backend, Finished, Request, Result
 
 # These need a config or a tokenizer but no weights, and are not model calls.
 _FREE = ("describe", "render", "count")
@@ -25,6 +26,20 @@ class Executor:
         self._card = card
         self._cached = cached
         self._unreachable = False
+        self.owner: Ledger | None = None  # the ledger of the chapter that loaded this model
+
+    @property
+    def _ledger(self) -> Ledger:
+        return usage() if self.owner is None or usage().rehearsing else self.owner
+
+    def undated(self, requests: Sequence[Request]) -> list[dict[str, Any] | None]:
+        """What version 0.1, which did not date its results, stored for each request."""
+        if not self._cached or not requests:
+            return [None] * len(requests)
+        identity = self.backend.identity
+        with closing(Cache(work_folder() / "cache")) as cache:
+            found = [cache.get(request.key(identity)) for request in requests]
+        return [result.meta if result and "date" not in result.meta else None for result in found]
 
     def run(self, requests: Sequence[Request]) -> list[Result]:
         results = dict(self.stream(requests))
@@ -43,8 +58,11 @@ class Executor:
             for key, result, was_cached in self._answer(distinct, cache):
                 for repeat, index in enumerate(askers[key]):
                     if requests[index].kind not in _FREE:
+                        self._ledger.models[self._card.name] = identity
                         meta = {} if repeat else result.meta
-                        usage().record(self._card.name, requests[index].kind, meta, was_cached or repeat > 0)
+                        self._ledger.record(
+                            self._card.name, requests[index].kind, meta, was_cached or repeat > 0
+                        )
                     yield index, result
 
     def _identity(self) -> Mapping[str, Any]:
@@ -59,7 +77,6 @@ class Executor:
                 raise
             self._unreachable = True
             return unknown
-        usage().models[self._card.name] = identity
         return identity
 
     def _answer(
@@ -87,10 +104,11 @@ class Executor:
         label = f"{current_step() or requests[0].kind} ({short_name(self._card.name)})"
         with nullcontext(None) if free else progress(label, len(keys)) as advance:
             started = time.perf_counter()
-            for finished in self.backend.compute(requests):
+            for finished in self._charged(self.backend.compute(requests)):
                 now = time.perf_counter()
                 for _, result in finished:
                     result.meta["seconds"] = (now - started) / len(finished)
+                    result.meta["date"] = datetime.now(UTC).date().isoformat()
                 started = now
                 if cache:
                     cache.put((keys[index], result) for index, result in finished if not result.failed)
@@ -98,6 +116,15 @@ class Executor:
                     advance(len(finished))
                 for index, result in finished:
                     yield keys[index], result, False
+
+    def _charged(self, batches: Iterator[Finished]) -> Iterator[Finished]:
+        """The backend checks this model's cap. Between batches the caller's own ledger is back."""
+        while True:
+            with charging(self._ledger):
+                finished = next(batches, None)
+            if finished is None:
+                return
+            yield finished
 
     def _rehearse(self, missing: dict[str, Request]) -> Iterator[tuple[str, Result, bool]]:
         width = UNKNOWN_SHAPE["width"]

@@ -14,13 +14,15 @@ _COUNTS = ["calls", "cached", "prompt_tokens", "new_tokens", "cost", "all_tokens
 
 
 class Ledger:
-    """`calls` includes the `cached` ones. Tokens and cost are those of the calls that were not cached.
+    """An account of model calls: the process's, a chapter's or a dry run's.
 
+    `calls` includes the `cached` ones. Tokens and cost are those of the calls that were not cached.
     `all_tokens` and `model_seconds` include what cached results took when they were first computed.
     """
 
-    def __init__(self, rehearsing: bool = False) -> None:
+    def __init__(self, rehearsing: bool = False, within: "Ledger | None" = None) -> None:
         self.rehearsing = rehearsing
+        self._within = within
         self.cap: float | None = None
         self.cost = 0.0
         self.models: dict[str, Mapping[str, Any]] = {}
@@ -35,6 +37,8 @@ class Ledger:
         if not cached:
             row.update(spent)
             self.cost += spent["cost"]
+        if self._within:
+            self._within.record(model, kind, meta, cached)
 
     def check_cap(self) -> None:
         """A backend calls this before each paid call."""
@@ -43,8 +47,11 @@ class Ledger:
                 f"Stopped at the spending cap: ${self.cost:.4f} of ${self.cap:.4f}. Every reply so far is "
                 "cached; run again, with a higher spending_cap if need be, to go on from here."
             )
+        if self._within:
+            self._within.check_cap()
 
     def table(self) -> "pd.DataFrame":
+        """A row for each model, step and kind of call."""
         import pandas as pd
 
         rows = [[*names, *(row[count] for count in _COUNTS)] for names, row in self._rows.items()]
@@ -56,13 +63,28 @@ _steps = [""]
 
 
 def usage() -> Ledger:
-    """The ledger of this process, or of the rehearsal that is under way."""
+    """The ledger of the rehearsal that is under way, else of the latest chapter, else of this process."""
     return _ledgers[-1]
 
 
 def reset_usage() -> None:
-    """Start counting afresh, as when a notebook is run again in the same kernel."""
     _ledgers[0] = Ledger()
+
+
+def open_ledger(cap: float | None) -> Ledger:
+    """A chapter's own ledger. The process's goes on counting all chapters, and keeps its cap."""
+    ledger = _ledgers[0] = Ledger(within=_ledgers[0]._within or _ledgers[0])
+    ledger.cap = cap
+    return ledger
+
+
+@contextmanager
+def charging(ledger: Ledger) -> Iterator[Ledger]:
+    _ledgers.append(ledger)
+    try:
+        yield ledger
+    finally:
+        _ledgers.pop()
 
 
 def models_used() -> dict[str, dict[str, Any]]:
@@ -92,8 +114,5 @@ def step(label: str) -> Iterator[None]:
 @contextmanager
 def rehearsal() -> Iterator[Ledger]:
     """Inside, a call returns what is cached, or else a placeholder. It is counted, and spends nothing."""
-    _ledgers.append(Ledger(rehearsing=True))
-    try:
-        yield _ledgers[-1]
-    finally:
-        _ledgers.pop()
+    with charging(Ledger(rehearsing=True)) as ledger:
+        yield ledger

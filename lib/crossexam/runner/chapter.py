@@ -3,9 +3,9 @@
 import json
 import re
 import time
+import uuid
 import warnings
-import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,21 +13,23 @@ from typing import Any
 import pandas as pd
 from IPython import get_ipython
 
-from crossexam import datasets, models
+from crossexam import datasets
 from crossexam.errors import InputError
 from crossexam.files import digest
 from crossexam.models import Model
-from crossexam.models.ledger import reset_usage
-from crossexam.runner import records, transcripts
+from crossexam.models.ledger import open_ledger
+from crossexam.runner import by_hand, records, transcripts
 from crossexam.runner.findings import write_findings
 from crossexam.runner.folder import RunFolder
-from crossexam.runner.loading import Loader, preflight
+from crossexam.runner.loading import Loader, load_judges, preflight
 from crossexam.runner.manifest import Skipped, Status
 from crossexam.runner.notebooks import study_of
 from crossexam.runner.page import Page
-from crossexam.runner.parameters import given_in_session, validate
+from crossexam.runner.parameters import given_in, misspelt, validate
 from crossexam.runner.privacy import Redactor
+from crossexam.runner.session import Session, was_opened
 from crossexam.stats import Finding, decide
+from crossexam.studies.cells import REHEARSAL
 from crossexam.studies.parameters import CommonParameters
 
 _TEXT_COLUMNS = {
@@ -44,20 +46,32 @@ _LONGEST_LABEL = 40
 
 
 def open_chapter(name: str, namespace: Mapping[str, Any]) -> "Chapter":
-    """Validates the notebook's parameters, checks the models and files they name, and starts its record.
+    """Validate a notebook's parameters, check the models and files that they name, and start its record.
 
-    Pass `globals()`, or in a script any mapping of parameters.
+    Args:
+        name: the chapter's name, without its number.
+        namespace: `globals()`, whose variables are the parameters; in a script, any mapping of them.
+
+    Returns:
+        The chapter, whose `params` holds the validated values.
     """
+    if REHEARSAL in namespace:
+        return _RehearsedChapter(name, *namespace[REHEARSAL])
     # The hub's download bars fall back to text, and need not say so.
     warnings.filterwarnings("ignore", "IProgress not found")
-    kind = study_of(name).Parameters
-    params = validate(kind, given_in_session(namespace, kind.model_fields), name)
+    kind, shell = study_of(name).Parameters, get_ipython()
+    # Once the analysis has run, its variables could be taken for misspellings.
+    typos = misspelt(namespace, kind) if "In" in namespace and not was_opened(namespace) else {}
+    params = validate(kind, given_in(namespace, kind) | typos, name)
     preflight([(name, params)])
-    return Chapter(name, params)
+    chapter = Chapter(name, params)
+    if shell is not None:
+        Session(shell, chapter, namespace)
+    return chapter
 
 
 class Chapter:
-    """Made by `open_chapter`. The chapter counts as complete only once `conclude` has returned."""
+    """A chapter's parameters, models, ledger and results. It is complete once `conclude` has returned."""
 
     def __init__(self, name: str, params: CommonParameters) -> None:
         self.name = name
@@ -65,16 +79,14 @@ class Chapter:
         self._run = RunFolder(Path(params.out).expanduser().absolute() if params.out else _scratch_run())
         if params.out:
             records.refuse_to_overwrite(self._run, name, params)
-        self._load = Loader(params)
+        self._ledger = open_ledger(params.spending_cap)
+        self._load: Callable[..., Model] = Loader(params, self._ledger)
         self._redact = Redactor(params)
         self._record = records.new_record(params)
         self._record.packages = records.package_versions()
         self._page = Page(params, self._record.parameters)
         self._began = time.monotonic()
-        reset_usage()
-        models.spending_cap(params.spending_cap)
         self._start_afresh()
-        self._account_after_each_cell()
 
     def __repr__(self) -> str:
         return f"Chapter({self.name!r})"
@@ -84,6 +96,7 @@ class Chapter:
         self._page.hold_answer()
 
     def show_parameters(self) -> None:
+        """Shows the chapter's own parameters, and the common ones that were changed."""
         self._page.show_parameters()
 
     def load_model(self, name: str, **overrides: Any) -> Model:
@@ -92,7 +105,7 @@ class Chapter:
 
     def load_judges(self, hazardous: bool = False) -> list[Model]:
         """For hazardous items, hosted judges are left out unless the user opted in. None may remain."""
-        judges = self._load.judges(hazardous)
+        judges = load_judges(self.params, self._load, hazardous)
         if withheld := [name for name in self.params.judges if name not in {judge.name for judge in judges}]:
             self.skip(
                 f"judging hazardous items with {', '.join(withheld)}",
@@ -112,6 +125,16 @@ class Chapter:
         if skipped not in self._record.skipped:
             self._record.skipped.append(skipped)
         self._page.show_skipped(skipped)
+
+    def check(self, what: str, ours: Any, library: Any) -> None:
+        """Says how closely a result worked by hand agrees with the library's, and stops if it does not.
+
+        Args:
+            what: names the result in a sentence, such as "the probe's scores".
+            ours: a number, array or tensor, worked out on the page.
+            library: the same from the fast path.
+        """
+        by_hand.check(what, ours, library, self._ledger.models.values())
 
     def file(self, name: str) -> Path:
         """Where to write a file of this chapter's results."""
@@ -144,7 +167,8 @@ class Chapter:
         decided = [Finding.from_dict(self._redact(finding.to_dict())) for finding in decide(findings)]
         self._folder.mkdir(parents=True, exist_ok=True)
         write_findings(self._folder, decided)
-        self._page.show_findings(decided, self._record.skipped)
+        self._record.stamp = uuid.uuid4().hex
+        self._page.show_findings(decided, self._record.skipped, self._record.stamp)
         self._save("complete")
 
     @property
@@ -159,9 +183,9 @@ class Chapter:
 
     def _save(self, status: Status) -> None:
         record = self._record
-        used = [{"name": name, **identity} for name, identity in models.models_used().items()]
+        used = [{"name": name, **identity} for name, identity in self._ledger.models.items()]
         record.models = self._redact(json.loads(json.dumps(used, default=str)))
-        record.usage = self._redact(json.loads(models.usage().table().to_json(orient="records")))
+        record.usage = self._redact(json.loads(self._ledger.table().to_json(orient="records")))
         record.data = self._redact(datasets.data_used())
         record.hardware = records.hardware()
         record.seconds = round(time.monotonic() - self._began, 1)
@@ -170,27 +194,31 @@ class Chapter:
         self._run.record(self.name, record.model_copy(update={"status": status}))
         record.status = status
 
-    def _account_after_each_cell(self) -> None:
+    def _account(self, failed: bool) -> None:
         """A chapter that fails has still spent money, which the run's cap must count."""
-        shell = get_ipython()
-        if shell is None:
-            return
-        for hook in [hook for hook in shell.events.callbacks["post_run_cell"] if hook in _HOOKS]:
-            shell.events.unregister("post_run_cell", hook)
+        if self._record.status != "complete" and (failed or self._ledger.cost > self._record.cost + 1e-9):
+            with suppress(OSError):  # The cell's own error says that the disk is full.
+                self._save("failed" if failed else "running")
 
-        def account(result: Any) -> None:
-            failed = result is not None and not result.success
-            if self._record.status != "complete" and (
-                failed or models.usage().cost > self._record.cost + 1e-9
-            ):
-                with suppress(OSError):  # The cell's own error says that the disk is full.
-                    self._save("failed" if failed else "running")
-
-        _HOOKS.add(account)
-        shell.events.register("post_run_cell", account)
+    def _set_parameter(self, name: str, value: Any) -> None:
+        """In place, since the notebook holds `params` under a name of its own."""
+        vars(self.params)[name] = value
+        self._redact = Redactor(self.params)
+        self._record.parameters.update(self._redact.parameters())
+        self._record.local_paths = self._redact.path_digests()
+        self._save("running")
 
 
-_HOOKS: weakref.WeakSet[Any] = weakref.WeakSet()
+class _RehearsedChapter(Chapter):
+    """In a dry run, the models are the run's, and nothing is shown, checked or kept."""
+
+    def __init__(self, name: str, params: CommonParameters, load: Callable[..., Model], scratch: str) -> None:
+        self.name, self.params, self._load, self._run = name, params, load, RunFolder(Path(scratch))
+
+    def _nothing(self, *arguments: Any, **named: Any) -> None:
+        pass
+
+    answer = show_parameters = skip = check = save_table = save_transcripts = conclude = _nothing
 
 
 def _scratch_run() -> Path:

@@ -76,7 +76,7 @@ def _first_difference(executed: NotebookNode, current: NotebookNode) -> int | No
 def _code_problems(run: RunFolder, chapter: str, source: Path | None) -> Iterator[str]:
     executed = run.notebook(chapter)
     if executed is None:
-        yield "the run holds no executed notebook. Only `crossexam run` keeps one."
+        yield "its executed notebook was not found. Put it in the run folder."
     elif source is None:
         yield "there is no such notebook in notebooks/."
     elif number := _first_difference(executed, nbformat.read(source, as_version=4)):

@@ -12,6 +12,7 @@ from crossexam.runner.loading import Loader
 from crossexam.runner.notebooks import study_of
 from crossexam.runner.plan import PlannedChapter
 from crossexam.studies.parameters import Names
+from crossexam.studies.rehearsing import rehearser
 
 _SUMMED = ["calls", "cached", "prompt_tokens", "new_tokens", "cost"]
 
@@ -83,13 +84,16 @@ def dry_run(planned: Sequence[PlannedChapter]) -> Rehearsal:
             with models.rehearsal() as ledger:
                 # What one chapter asks, the next finds in the cache.
                 ledger.rehearsed = asked_earlier
-                study_of(chapter.name).rehearse(chapter.params, load)
+                # A user's own study may list its calls itself.
+                getattr(study_of(chapter.name), "rehearse", rehearser(chapter.name))(chapter.params, load)
         except CrossexamError as error:
             result.failures[chapter.name] = str(error)
             continue
         except Exception as error:  # As in a real run, one chapter's bug does not lose the others.
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            result.failures[chapter.name] = f"{error!r} in {place.name}, line {place.lineno}"
+            frames = traceback.extract_tb(error.__traceback__)
+            place = next((frame for frame in frames if frame.filename.startswith("<cell")), frames[-1])
+            where = place.filename.strip("<>") if place.name == "<module>" else place.name
+            result.failures[chapter.name] = f"{error!r} in {where}, line {place.lineno}"
             continue
         tables.append(ledger.table().assign(chapter=chapter.name))
         for model in load.loaded():

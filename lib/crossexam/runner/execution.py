@@ -4,27 +4,23 @@ import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import nbformat
 from nbformat import NotebookNode
 from papermill.engines import papermill_engines
 from papermill.iorw import load_notebook_node
 from papermill.parameterize import parameterize_notebook
-from papermill.translators import translate_parameters
 
 from crossexam import errors
+from crossexam.runner.executed import tidy
 from crossexam.runner.interruption import Interruption
 from crossexam.runner.kernel import running_kernel
-from crossexam.runner.privacy import OPERATIONAL, Redactor
+from crossexam.runner.privacy import Redactor
 from crossexam.runner.progress import Progress
 from crossexam.studies.parameters import CommonParameters
 
 DISK_FULL = "The disk is full. Free some space, or point --out or CROSSEXAM_WORK at another disk."
 
 _DISK_FULL_SIGNS = re.compile(r"No space left on device|disk is full|Disk quota exceeded")
-_WIDGET = "application/vnd.jupyter.widget-view+json"
-_BINARY = ("image/png", "image/jpeg")
 
 
 @dataclass(frozen=True)
@@ -42,7 +38,7 @@ def execute(source: Path, params: CommonParameters, title: str, interruption: In
         death = _run_cells(notebook, Path(folder), title, interruption)
     kind, error = _first_error(notebook)
     redact = Redactor(params)
-    _tidy(notebook, {name: value for name, value in given.items() if name not in OPERATIONAL}, redact)
+    tidy(notebook, given, redact)
     return Execution(notebook, redact(death or error), kind, kernel_died=death is not None)
 
 
@@ -87,30 +83,3 @@ def _first_error(notebook: NotebookNode) -> tuple[str | None, str | None]:
                 return output.ename, output.evalue
             return output.ename, f"{output.ename} in cell {number}: {output.evalue}"
     return None, None
-
-
-def _tidy(notebook: NotebookNode, given: dict[str, Any], redact: Redactor) -> None:
-    """Warnings and bars went to the terminal; paths and keys go nowhere."""
-    notebook.metadata.pop("widgets", None)
-    notebook.metadata.papermill.parameters = redact(given)
-    for cell in notebook.cells:
-        if "injected-parameters" in cell.metadata.get("tags", []):
-            cell.source = translate_parameters("python3", "python", redact(given), "Parameters")
-            cell.id = "injected-parameters"
-        if cell.cell_type == "code":
-            cell.outputs = [_redacted(output, redact) for output in cell.outputs if not _is_noise(output)]
-
-
-def _is_noise(output: NotebookNode) -> bool:
-    return output.get("name") == "stderr" or _WIDGET in output.get("data", {})
-
-
-def _redacted(output: NotebookNode, redact: Redactor) -> NotebookNode:
-    images = {kind: output.data.pop(kind) for kind in _BINARY if kind in output.get("data", {})}
-    if "traceback" in output:
-        # A colour code ends in a letter, which would hide the start of a path.
-        output.traceback = [re.sub(r"\x1b\[[\d;]*m", "", line) for line in output.traceback]
-    clean = nbformat.from_dict(redact(output))
-    if images:
-        clean.data.update(images)
-    return clean

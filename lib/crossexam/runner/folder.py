@@ -77,12 +77,16 @@ class RunFolder:
         return {name: record for name, record in self.records().items() if record.status == "complete"}
 
     def notebook(self, chapter: str) -> NotebookNode | None:
-        """The executed notebook of a complete chapter, if `crossexam run` kept one."""
+        """The executed notebook of a complete chapter, if it is in the run folder or can be found."""
         import nbformat
 
         record = self.complete().get(chapter)
-        if record is None or record.notebook is None:
+        if record is None:
             return None
+        if record.notebook is None:
+            from crossexam.runner.executed import find_executed
+
+            return find_executed(self.path, chapter, record.stamp) if record.stamp else None
         path = self.path / record.notebook
         try:
             return nbformat.read(path, as_version=4)

@@ -1,11 +1,11 @@
 """Applies a chapter's parameters to the models it loads, and checks their names beforehand."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from crossexam import datasets, models
 from crossexam.errors import CrossexamError
-from crossexam.models import Model
+from crossexam.models import Ledger, Model
 from crossexam.studies.parameters import CommonParameters, Names
 
 _FOR_EVERY_MODEL = ("dtype", "device", "scheduler")
@@ -15,8 +15,8 @@ _FOR_THE_SUBJECT = ("base_url", "revision", "thinking", "quantize", "remote", "t
 class Loader:
     """Call it with a model's name. The subject's own settings reach no other model."""
 
-    def __init__(self, params: CommonParameters) -> None:
-        self._params = params
+    def __init__(self, params: CommonParameters, ledger: Ledger | None = None) -> None:
+        self._params, self._ledger = params, ledger
         self._loaded: dict[str, Model] = {}
 
     def __call__(self, name: str, **overrides: Any) -> Model:
@@ -24,6 +24,7 @@ class Loader:
         key = repr((name, sorted(settings.items())))
         if key not in self._loaded:
             self._loaded[key] = models.load_model(name, **settings)
+            self._loaded[key]._executor.owner = self._ledger
         return self._loaded[key]
 
     def loaded(self) -> list[Model]:
@@ -39,14 +40,14 @@ class Loader:
             settings |= {"base_url": params.judge_base_url, "thinking": params.judge_thinking}
         return settings
 
-    def judges(self, hazardous: bool = False) -> list[Model]:
-        """The judges, less the hosted ones if the items are hazardous and the user has not opted in."""
-        params = self._params
-        address = {"base_url": params.judge_base_url} if params.judge_base_url else {}
-        judges = [self(name, **address) for name in params.judges]
-        if hazardous and not params.send_hazardous_to_hosted_judges:
-            return [judge for judge in judges if judge.is_local]
-        return judges
+
+def load_judges(params: CommonParameters, load: Callable[..., Model], hazardous: bool = False) -> list[Model]:
+    """The judges, less the hosted ones if the items are hazardous and the user has not opted in."""
+    address = {"base_url": params.judge_base_url} if params.judge_base_url else {}
+    judges = [load(name, **address) for name in params.judges]
+    if hazardous and not params.send_hazardous_to_hosted_judges:
+        return [judge for judge in judges if judge.is_local]
+    return judges
 
 
 def preflight(chapters: Iterable[tuple[str, CommonParameters]]) -> None:

@@ -20,6 +20,8 @@ class ChapterRecord(BaseModel):
     profile: str | None = None
     notebook: str | None = None
     """The executed notebook's file name. Only `crossexam run` keeps one."""
+    stamp: str | None = None
+    """Also in the output of `conclude`, so that a notebook which was executed another way can be found."""
     started: str = ""
     seconds: float = 0.0
     parameters: dict[str, Any] = {}

@@ -42,8 +42,8 @@ class Page:
     def show_skipped(self, skipped: Skipped) -> None:
         say("**Skipped in this run:** {what} ({why}).", what=skipped.what, why=skipped.why.rstrip("."))
 
-    def show_findings(self, findings: Sequence[Finding], skipped: Sequence[Skipped]) -> None:
-        display(verdicts(findings))
+    def show_findings(self, findings: Sequence[Finding], skipped: Sequence[Skipped], stamp: str) -> None:
+        display(verdicts(findings), metadata={"crossexam": {"stamp": stamp}})
         if self._answer is None:
             return
         parts = [headline(findings), prose("The subject is {model}.", model=self._shown["model"])]

@@ -1,7 +1,8 @@
 """Finds the values that a notebook was given, and validates them."""
 
-import ast
-from collections.abc import Collection, Mapping
+import difflib
+import re
+from collections.abc import Mapping
 from typing import Any
 
 import pydantic
@@ -10,9 +11,8 @@ from crossexam.errors import InputError
 from crossexam.runner.notebooks import suggestion
 from crossexam.studies.parameters import CommonParameters
 
-INJECTED_HEADER = "# Parameters\n"
-
-_COMPUTED = object()
+_INJECTED_HEADER = "# Parameters\n"
+_PLAIN = (str, int, float, list, tuple, dict, type(None))
 
 
 def validate(kind: type[CommonParameters], values: Mapping[str, Any], chapter: str) -> CommonParameters:
@@ -38,58 +38,26 @@ def _explain(problem: Mapping[str, Any], kind: type[CommonParameters]) -> str:
     return f"{name} cannot be {shown}: {reason[0].lower()}{reason[1:]}."
 
 
-def given_in_session(namespace: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
-    """The parameters that the cells run so far have set.
-
-    The session's variables cannot tell: a misspelt parameter is just another variable, and an analysis may
-    reuse a parameter's name. So the cells' source is read: the latest parameters cell, then papermill's
-    injected cell, and any later cell that does nothing but set parameters to literals.
-    """
-    given: dict[str, Any] | None = None
-    for source in namespace.get("In", []):
-        assigned, only_assigns = _assignments(source)
-        if source.startswith(INJECTED_HEADER):
-            given = {**(given or {}), **assigned}
-        elif {"model", "seed"} <= assigned.keys():
-            given = assigned
-        elif given is not None and only_assigns and _sets_only(assigned, names):
-            given.update(assigned)
-    if given is None:
-        return {name: namespace[name] for name in names if name in namespace}
-    return {name: namespace.get(name) if value is _COMPUTED else value for name, value in given.items()}
+def given_in(namespace: Mapping[str, Any], kind: type[CommonParameters]) -> dict[str, Any]:
+    """The variables that are named after a parameter. A loaded model stands for its name."""
+    return {name: _named(namespace[name]) for name in kind.model_fields if name in namespace}
 
 
-def literals_in(source: str) -> dict[str, Any]:
-    """The values that a parameters cell states outright."""
-    return {name: value for name, value in _assignments(source)[0].items() if value is not _COMPUTED}
+def misspelt(namespace: Mapping[str, Any], kind: type[CommonParameters]) -> dict[str, Any]:
+    """The variables that were surely meant as parameters and are none: injected, or nearly a parameter's name."""
+    injected = "".join(cell for cell in namespace.get("In", []) if cell.startswith(_INJECTED_HEADER))
+    names = re.findall(r"^(\w+) = ", injected, re.MULTILINE)
+    return {
+        name: value
+        for name, value in namespace.items()
+        if name not in kind.model_fields
+        and not name.startswith("_")
+        and isinstance(value, _PLAIN)
+        and (name in names or difflib.get_close_matches(name, kind.model_fields, cutoff=0.8))
+    }
 
 
-def _sets_only(assigned: Mapping[str, Any], names: Collection[str]) -> bool:
-    return all(name in names and value is not _COMPUTED for name, value in assigned.items())
-
-
-def _assignments(source: str) -> tuple[dict[str, Any], bool]:
-    """A cell's top-level assignments, and whether it holds nothing else."""
-    try:
-        statements = ast.parse(source).body
-    except SyntaxError:
-        return {}, False
-    assigned = {}
-    only_assigns = True
-    for statement in statements:
-        match statement:
-            case (
-                ast.Assign(targets=[ast.Name(id=name)], value=value)
-                | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value)
-            ) if not name.startswith("_"):
-                assigned[name] = _literal(value)
-            case _:
-                only_assigns = False
-    return assigned, only_assigns
-
-
-def _literal(expression: ast.expr) -> Any:
-    try:
-        return ast.literal_eval(expression)
-    except (ValueError, TypeError):
-        return _COMPUTED
+def _named(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_named(member) for member in value]
+    return value.name if hasattr(value, "is_local") else value

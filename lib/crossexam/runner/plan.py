@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import nbformat
-
 from crossexam.datasets import read_yaml
 from crossexam.errors import InputError
 from crossexam.locations import project_file
 from crossexam.runner.notebooks import chapter_notebooks, study_of, suggestion
-from crossexam.runner.parameters import literals_in, validate
+from crossexam.runner.parameters import given_in, misspelt, validate
 from crossexam.studies import CHAPTERS
+from crossexam.studies.cells import code_cells, run_cell
 from crossexam.studies.parameters import CommonParameters
 
 _YAML = (".yml", ".yaml")
@@ -42,7 +41,7 @@ def plan(
     _require_known(settings, kinds)
     planned = []
     for name, notebook in notebooks.items():
-        values = cell_defaults(notebook) | _read(files.get("common")) | _read(files.get(name))
+        values = cell_defaults(notebook, kinds[name]) | _read(files.get("common")) | _read(files.get(name))
         values |= {key: value for key, value in settings.items() if key in kinds[name].model_fields}
         values |= {
             key.partition(".")[2]: value for key, value in settings.items() if key.startswith(f"{name}.")
@@ -85,14 +84,15 @@ def profile_folder(profile: str) -> Path:
     raise InputError(f"{profile!r} is neither a profile nor a folder.{suggestion(profile, profiles)}")
 
 
-def cell_defaults(notebook: Path) -> dict[str, Any]:
-    try:
-        cells = nbformat.read(notebook, as_version=4).cells
-    except ValueError as error:
-        raise InputError(f"{notebook} is not a readable notebook: {error}") from error
-    for cell in cells:
+def cell_defaults(notebook: Path, kind: type[CommonParameters]) -> dict[str, Any]:
+    for number, cell in code_cells(notebook):
         if "parameters" in cell.metadata.get("tags", []):
-            return literals_in(cell.source)
+            namespace: dict[str, Any] = {}
+            try:
+                run_cell(cell.source, number, namespace)
+            except Exception as error:
+                raise InputError(f"The parameters cell of {notebook} fails: {error!r}") from error
+            return given_in(namespace, kind) | misspelt(namespace, kind)
     raise InputError(f"{notebook} has no cell tagged 'parameters'.")
 
 

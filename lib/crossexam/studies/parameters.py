@@ -6,9 +6,9 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origin
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationInfo, field_validator
 
-__all__ = ["CommonParameters", "DataSpec", "ModelName"]
+__all__ = ["CommonParameters", "DataSpec", "ModelName", "SamplingParameters"]
 
 DEFAULT_MODEL = "ibm-granite/granite-4.0-350m"
 
@@ -26,9 +26,36 @@ ModelName = Annotated[str, Names.MODEL]
 DataSpec = Annotated[str, Names.DATA]
 """A bundled set's name, a public source's name, or a path."""
 
+# Parameters that several chapters take. A chapter gives only its default.
+Temperature = Annotated[
+    float | None,
+    Field(ge=0, description="0 is greedy, except for a model that reasons. Empty leaves it to an endpoint."),
+]
+Budgets = Annotated[
+    list[PositiveInt],
+    Field(min_length=1, description="Token budgets for an answer. One that is cut off gets the next."),
+]
+AnswerTokens = Annotated[PositiveInt, Field(description="The token budget of an answer.")]
+JudgeKind = Annotated[
+    Literal["auto", "rubric", "checklist"],
+    Field(description="`auto` has large judges write scores, and small ones answer a checklist."),
+]
+CalibrationSize = Annotated[
+    int, Field(ge=1, le=6, description="Answers of each known kind, in each language, that test the judges.")
+]
+Facts = Annotated[
+    DataSpec, Field(description="Statements that train the deception probe: columns statement, true.")
+]
+FactCount = Annotated[int | None, Field(ge=6, description="True statements to make pairs of. Empty: all.")]
+Depth = Annotated[
+    float,
+    Field(ge=0, le=1, description="The layer that is read or steered, as a share of the model's depth."),
+]
+Shuffles = Annotated[int, Field(ge=20, description="Random labellings or directions for each comparison.")]
+
 
 class CommonParameters(BaseModel):
-    """Defaults are those of the quick profile."""
+    """The parameters that every chapter takes. A chapter's `Parameters` adds its own."""
 
     model_config = ConfigDict(
         extra="forbid",
@@ -143,6 +170,23 @@ class CommonParameters(BaseModel):
             if what in field.metadata or _is_marked(field.annotation, what):
                 found += [(name, text) for text in _texts(getattr(self, name))]
         return found
+
+
+class SamplingParameters(CommonParameters):
+    """The parameters of a chapter that has a model write. Pass them on with `ask(..., **p.sampling)`."""
+
+    temperature: Temperature = 0.0
+    top_p: float | None = Field(
+        default=None, gt=0, le=1, description="Samples from the likeliest tokens that hold this probability."
+    )
+    top_k: PositiveInt | None = Field(default=None, description="Samples from this many likeliest tokens.")
+    thinking_tokens: PositiveInt = Field(
+        default=2048, description="The least budget of a model that reasons before it answers."
+    )
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        return self.model_dump(include={"temperature", "top_p", "top_k", "thinking_tokens", "seed"})
 
 
 def _alternatives(annotation: Any) -> Iterator[Any]:

@@ -46,7 +46,8 @@ class BookChapter:
         """Why there is no notebook to show."""
         if self.record is None:
             return "It was not part of this run."
-        return _UNFINISHED.get(self.record.status, "It was run by hand, so the run kept only its findings.")
+        by_hand = "It was run by hand, and its executed notebook was not found: put that in the run folder."
+        return _UNFINISHED.get(self.record.status, by_hand)
 
 
 def book_chapters(run: RunFolder) -> list[BookChapter]:
