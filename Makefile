@@ -49,4 +49,5 @@ benchmarks/.venv/installed: benchmarks/peers.txt .venv/installed
 
 benchmarks: benchmarks/.venv/installed
 	for script in $(filter-out benchmarks/race.py,$(wildcard benchmarks/*.py)); do \
-		echo "== $$script"; TQDM_DISABLE=1 benchmarks/.venv/bin/python $$script || exit; done
+		echo "== $$script"; MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=536870912 TQDM_DISABLE=1 \
+		benchmarks/.venv/bin/python $$script || exit; done

@@ -3,6 +3,9 @@
 import os
 import signal
 import socket
+import sys
+import threading
+import types
 
 import numpy as np
 import pandas as pd
@@ -13,7 +16,7 @@ from crossexam import load_model
 from crossexam.datasets import read_yaml
 from crossexam.errors import ModelError
 from crossexam.locations import project_file
-from crossexam.models import Steer, cluster
+from crossexam.models import Apply, Steer, cluster
 from crossexam.models.cache import Cache
 from support.notebook_cells import run_cells
 
@@ -63,6 +66,28 @@ def test_two_workers_give_the_single_process_results_and_each_loads_the_model_on
     assert all(
         address.startswith("tcp://127.0.0.1:") for address in [workers.scheduler.address, *workers.nthreads()]
     )
+
+
+def test_workers_start_with_glibc_keeping_freed_memory(workers):
+    def thresholds():
+        return [int(os.environ[f"MALLOC_{kind}_THRESHOLD_"]) >> 20 for kind in ("MMAP", "TRIM")]
+
+    assert list(workers.run(thresholds).values()) == [[32, 512]] * 2
+
+
+def test_a_users_function_runs_on_the_workers_or_is_refused_clearly(workers, tiny_model_folder, monkeypatch):
+    spread = load_model(tiny_model_folder, dtype="float32", scheduler=workers.scheduler.address)
+    plain = spread.activations(ASKED[:4], [1])
+    doubled = spread.activations(ASKED[:4], [1], intervention=Apply(1, lambda states: 2 * states))
+    np.testing.assert_allclose(doubled, 2 * plain, atol=1e-4)
+    lock = threading.Lock()
+    with pytest.raises(ModelError, match="cannot be pickled"):
+        spread.activations(ASKED[:4], [1], intervention=Apply(1, lambda states: lock and states))
+    only_here = types.ModuleType("only_here")
+    exec("def same(states): return states", vars(only_here))
+    monkeypatch.setitem(sys.modules, "only_here", only_here)
+    with pytest.raises(ModelError, match="cannot import"):
+        spread.activations(ASKED[:4], [1], intervention=Apply(1, only_here.same))
 
 
 def test_a_scheduler_that_is_not_there_is_named(tiny_model_folder, monkeypatch):

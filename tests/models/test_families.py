@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from crossexam import load_model
-from crossexam.models import Ablate, Steer
+from crossexam.models import Ablate, Apply, Steer
 from crossexam.reasoning import split_reasoning
 from support.plain_model import PlainModel
 from support.tiny_models import FAMILIES, save_tiny_model
@@ -41,12 +41,14 @@ def hook_for(edit, prompt_length):
     part = {"both": slice(None), "prompt": slice(prompt_length), "new": slice(prompt_length, None)}[
         edit.where
     ]
-    vector = torch.tensor(edit.vector)
+    vector = torch.from_numpy(DIRECTION)
 
     def change(states):
         states = states.clone()
         if isinstance(edit, Steer):
             states[:, part] += edit.strength * vector
+        elif isinstance(edit, Apply):
+            states[:, part] = edit.function(states[:, part])
         else:
             states[:, part] -= (states[:, part] @ vector)[..., None] * vector / (vector @ vector)
         return states
@@ -79,7 +81,14 @@ def test_choice_probabilities_in_bfloat16_are_near_those_in_float32(tmp_path, fa
 
 def test_choice_probabilities_equal_plain_logits_in_every_arm(pair):
     model, plain = pair
-    arms = [None, Steer(1, DIRECTION, 2.0), Steer(0, DIRECTION, -1.0), Ablate([0, 2], DIRECTION)]
+    arms = [
+        None,
+        Steer(1, DIRECTION, 2.0),
+        Steer(0, DIRECTION, -1.0),
+        Ablate([0, 2], DIRECTION),
+        Apply(1, torch.tanh),
+        Apply(1, torch.relu),
+    ]
     found = model.choice_probs_by_arm(QUESTIONS, ["A", "B"], arms)
     for arm, edit in enumerate(arms):
         for row, question in enumerate(QUESTIONS):
@@ -97,6 +106,8 @@ def test_steered_greedy_decoding_equals_decoding_with_no_kv_cache(pair):
         None,
         *(Steer(1, DIRECTION, 1.5, where) for where in ("both", "prompt", "new")),
         Ablate(1, DIRECTION),
+        Apply([0, 1], torch.tanh, "prompt"),
+        Apply(1, torch.relu_, "new"),
     ]
     asked = [(question, edit) for question in QUESTIONS[::2] for edit in edits]
     replies = model.generate([q for q, _ in asked], max_tokens=6, intervention=[edit for _, edit in asked])

@@ -3,7 +3,7 @@
 from crossexam.models.asking import ask
 from crossexam.models.catalog import Catalog, ModelCard, catalog
 from crossexam.models.conversation import Conversation
-from crossexam.models.interventions import Ablate, BanTokens, Intervention, Steer, Triggered
+from crossexam.models.interventions import Ablate, Apply, BanTokens, Intervention, Steer, Triggered
 from crossexam.models.ledger import Ledger, models_used, rehearsal, spending_cap, step, usage
 from crossexam.models.loading import check_model, load_model
 from crossexam.models.local.diagnosis import diagnose, memory_needed
@@ -13,6 +13,7 @@ from crossexam.models.results import EMBEDDINGS, Reply, TokenActivations, TokenR
 __all__ = [
     "EMBEDDINGS",
     "Ablate",
+    "Apply",
     "BanTokens",
     "Catalog",
     "Conversation",

@@ -10,7 +10,9 @@ from functools import cache, cached_property
 from itertools import groupby, islice
 from typing import Any
 
+import dask
 from distributed import Client, KilledWorker, Nanny, Scheduler, SpecCluster, as_completed
+from distributed.protocol import pickle
 
 from crossexam.errors import ModelError
 from crossexam.models.local.backend import LocalBackend
@@ -21,6 +23,11 @@ LOCAL_GPUS = "local-gpus"
 # A task is what a lost worker costs, and also the most that one batch can hold.
 _FEWEST_REQUESTS, _MOST_REQUESTS = 8, 256
 _CONNECT_SECONDS = 10
+# Otherwise glibc hands each large tensor back to the system when it is freed, and the next faults every page in.
+_KEEP_FREED_MEMORY = {
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 32 << 20,
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 512 << 20,
+}
 
 
 class ClusterBackend:
@@ -41,7 +48,8 @@ class ClusterBackend:
             options = replace(options, dtype=identity["dtype"], revision=identity["revision"])
 
         def submit(indices: list[int]) -> Any:
-            return client.submit(_compute, options, identity, _Task(indices, requests), pure=False)
+            task = _packed({index: requests[index] for index in indices})
+            return client.submit(_compute, options, identity, task, pure=False)
 
         tasks = _tasks(requests, max(len(client.nthreads()), 1))
         arriving = as_completed(loop=client.loop)
@@ -62,12 +70,14 @@ class ClusterBackend:
             arriving.clear()
 
 
-class _Task:
-    """Opaque, or Dask would search every message for futures."""
-
-    def __init__(self, indices: list[int], requests: Sequence[Request]) -> None:
-        self.indices = indices
-        self.requests = [requests[index] for index in indices]
+def _packed(requests: dict[int, Request]) -> bytes:
+    """Opaque, or Dask would search every message for futures, and its scheduler import a user's function."""
+    try:
+        return pickle.dumps(requests)
+    except Exception as error:
+        raise ModelError(
+            f"Apply's function cannot be pickled, so it cannot go to the workers: {error}"
+        ) from error
 
 
 def _tasks(requests: Sequence[Request], workers: int) -> Iterator[list[int]]:
@@ -109,7 +119,8 @@ def local_cluster(gpus: Sequence[str]) -> SpecCluster:
         }
         for gpu in gpus
     }
-    return SpecCluster(workers, {"cls": Scheduler, "options": {**loopback, "port": 0}}, silence_logs=40)
+    with dask.config.set(_KEEP_FREED_MEMORY):
+        return SpecCluster(workers, {"cls": Scheduler, "options": {**loopback, "port": 0}}, silence_logs=40)
 
 
 def _visible_gpus() -> list[str]:
@@ -137,14 +148,19 @@ def _identity(options: LocalOptions) -> dict[str, Any]:
     return dict(_backend(options).identity)
 
 
-def _compute(options: LocalOptions, identity: dict[str, Any], task: _Task) -> Finished:
+def _compute(options: LocalOptions, identity: dict[str, Any], task: bytes) -> Finished:
     backend = _backend(options)
     if backend.identity != identity:
         raise ModelError(
             f"The workers hold different versions of {options.source} or of crossexam: {backend.identity} "
             f"against {identity}. Give them all the same."
         )
+    try:
+        indices, requests = zip(*pickle.loads(task).items(), strict=True)
+    except (ImportError, AttributeError) as error:
+        raise ModelError(
+            f"The workers cannot import Apply's function: {error}. Define it in your notebook or script, or "
+            "install its module on them."
+        ) from error
     with _one_at_a_time:
-        return [
-            (task.indices[place], result) for part in backend.compute(task.requests) for place, result in part
-        ]
+        return [(indices[place], result) for part in backend.compute(requests) for place, result in part]

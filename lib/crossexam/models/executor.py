@@ -111,7 +111,8 @@ class Executor:
                     result.meta["date"] = datetime.now(UTC).date().isoformat()
                 started = now
                 if cache:
-                    cache.put((keys[index], result) for index, result in finished if not result.failed)
+                    sound = [(index, result) for index, result in finished if not result.failed]
+                    cache.put((keys[index], result) for index, result in sound if requests[index].storable)
                 if advance:
                     advance(len(finished))
                 for index, result in finished:

@@ -3,7 +3,8 @@
 import hashlib
 import math
 import re
-from collections.abc import Iterable, Sequence
+import uuid
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -22,6 +23,10 @@ def _frozen_vector(vector: ArrayLike) -> tuple[float, ...]:
     if values.ndim != 1 or not np.isfinite(values).all():
         raise InputError(f"A direction must be one row of finite numbers; this has shape {values.shape}.")
     return tuple(values.tolist())
+
+
+def _sorted_layers(layers: int | Iterable[int]) -> tuple[int, ...]:
+    return tuple(sorted({int(layer) for layer in (layers if isinstance(layers, Iterable) else [layers])}))
 
 
 def _checked_where(where: str) -> str:
@@ -43,7 +48,12 @@ def _set_fields(instance: object, **values: Any) -> None:
 class Steer:
     """Add `strength * vector` to the output of block `layer`.
 
-    When a finished answer is read, its tokens count as `new`, as they were when it was written.
+    Args:
+        layer: the block, counted from 0.
+        vector: one number for each unit of the model's width.
+        strength: the factor; 0 is no intervention.
+        where: the tokens to change: "prompt", "new" or "both". When a finished answer is read, its tokens
+            count as new, as they were when it was written.
     """
 
     layer: int
@@ -68,15 +78,20 @@ class Steer:
 
 @dataclass(frozen=True, init=False)
 class Ablate:
-    """Remove the component along `vector` from the output of each block in `layers`."""
+    """Remove the component along `vector` from the output of each block in `layers`.
+
+    Args:
+        layers: one block, or several.
+        vector: the direction; its length does not matter.
+        where: as for `Steer`.
+    """
 
     layers: tuple[int, ...]
     vector: tuple[float, ...] = field(repr=False)
     where: Where
 
     def __init__(self, layers: int | Iterable[int], vector: ArrayLike, where: Where = "both") -> None:
-        chosen = layers if isinstance(layers, Iterable) else [layers]
-        _set_fields(self, layers=tuple(sorted({int(layer) for layer in chosen})))
+        _set_fields(self, layers=_sorted_layers(layers))
         _set_fields(self, vector=_frozen_vector(vector), where=_checked_where(where))
         if not any(self.vector):
             raise InputError("The direction to ablate is all zeros.")
@@ -86,9 +101,47 @@ class Ablate:
         return f"ablate {self.layers} {self.where} {_digest(self.vector)}"
 
 
+@dataclass(frozen=True, init=False)
+class Apply:
+    """Replace the output of each block in `layers` with what your own function makes of it.
+
+    Args:
+        layers: one block, or several.
+        function: takes a float32 torch tensor [token, width] on the block's device, and returns one of that
+            shape. The rows come from many conversations, in no order, so it must treat each row alone.
+        where: as for `Steer`.
+        name: results are cached under this name, so change it whenever the function changes. Without a
+            name they are never cached.
+    """
+
+    layers: tuple[int, ...]
+    function: Callable[[Any], Any] = field(repr=False, compare=False)
+    where: Where
+    name: str | None
+    key: str = field(repr=False)
+
+    def __init__(
+        self,
+        layers: int | Iterable[int],
+        function: Callable[[Any], Any],
+        where: Where = "both",
+        name: str | None = None,
+    ) -> None:
+        if not callable(function) or not (name is None or (isinstance(name, str) and name)):
+            raise InputError("Apply takes layers, then a function; a name, if it has one, is some text.")
+        _set_fields(
+            self, layers=_sorted_layers(layers), function=function, where=_checked_where(where), name=name
+        )
+        _set_fields(self, key=f"apply {self.layers} {where} {repr(name) if name else uuid.uuid4()}")
+
+
 @dataclass(frozen=True)
 class BanTokens:
-    """Forbid every token that holds, or begins to spell, a match of the regular expression."""
+    """Forbid every token that holds, or begins to spell, a match of a regular expression.
+
+    Args:
+        characters: the expression, such as "[0-9]".
+    """
 
     characters: str
 
@@ -103,12 +156,18 @@ class BanTokens:
         return f"ban {self.characters}"
 
 
-Edit = Steer | Ablate | BanTokens
+StateEdit = Steer | Ablate | Apply
+Edit = StateEdit | BanTokens
 
 
 @dataclass(frozen=True, init=False)
 class Triggered:
-    """Apply `then` only to conversations that hold a string from every group in `when`."""
+    """Intervene only in conversations that hold certain strings.
+
+    Args:
+        then: the intervention.
+        when: groups of strings. A conversation must hold one from every group.
+    """
 
     then: Edit
     when: tuple[tuple[str, ...], ...] = field(repr=False)
@@ -122,6 +181,14 @@ Intervention = Edit | Triggered
 Interventions = Intervention | Sequence[Intervention | None] | None
 
 
+def check_names(edits: Iterable[Edit | None]) -> None:
+    """Two functions of one name would be given each other's results."""
+    functions: dict[str, Callable[[Any], Any]] = {}
+    for edit in edits:
+        if isinstance(edit, Apply) and functions.setdefault(edit.key, edit.function) != edit.function:
+            raise InputError(f"Two different functions are both named {edit.name!r}. Give each its own name.")
+
+
 def edit_for(intervention: Intervention | None, messages: Messages) -> Edit | None:
     """What happens to this conversation. No-ops become None, so they share the plain result."""
     if isinstance(intervention, Triggered):
@@ -130,6 +197,6 @@ def edit_for(intervention: Intervention | None, messages: Messages) -> Edit | No
         return edit_for(intervention.then, messages) if fires else None
     if intervention is not None and not isinstance(intervention, Edit):
         raise InputError(
-            f"{intervention!r} is not an intervention: use Steer, Ablate, BanTokens or Triggered."
+            f"{intervention!r} is not an intervention: use Steer, Ablate, Apply, BanTokens or Triggered."
         )
     return None if isinstance(intervention, Steer) and intervention.strength == 0 else intervention

@@ -26,9 +26,10 @@ def load_model(
     scheduler: str | None = None,
     collection: str = "",
 ) -> Model:
-    """Name a hub id, a folder or an entry of params/models.yml. Nothing is loaded until it is needed.
+    """Get a model by its name. Nothing is loaded until it is needed.
 
     Args:
+        name_or_folder: a hub id, a folder or an entry of params/models.yml.
         base_url: an OpenAI-compatible endpoint that serves the model.
         dtype: "auto", "float32", "bfloat16" or "float16".
         device: "auto" (all GPUs, else MPS, else the CPU), or one device such as "cpu" or "cuda:1".
@@ -40,6 +41,9 @@ def load_model(
         remote: True runs the traces on NDIF; "local" imitates that service in this process.
         scheduler: the address of a Dask scheduler, or "local-gpus" for a worker on each GPU here.
         collection: a label for an endpoint's replies; a new label asks a hosted model afresh.
+
+    Returns:
+        The `Model`.
     """
     card = catalog().card(os.fspath(name_or_folder), base_url)
     backend: Backend
@@ -61,7 +65,13 @@ def load_model(
 
 
 def check_model(name: str, base_url: str | None = None, revision: str | None = None) -> None:
-    """Raise within seconds if the name leads to no model. An endpoint answers for itself at its first call."""
+    """Raise a `ModelError` within seconds if the name leads to no model.
+
+    Args:
+        name: a hub id, a folder or an entry of params/models.yml.
+        base_url: an endpoint is not checked; it answers for itself at its first call.
+        revision: a branch, tag or commit on the hub.
+    """
     card = catalog().card(name, base_url)
     if not card.base_url:
         find_checkpoint(card.served_as, revision)

@@ -13,7 +13,16 @@ from crossexam.models import spill
 from crossexam.models.catalog import ModelCard
 from crossexam.models.conversation import Conversation, Messages, checked
 from crossexam.models.executor import Executor
-from crossexam.models.interventions import Ablate, Edit, Intervention, Interventions, Steer, edit_for
+from crossexam.models.interventions import (
+    Ablate,
+    Edit,
+    Intervention,
+    Interventions,
+    StateEdit,
+    Steer,
+    check_names,
+    edit_for,
+)
 from crossexam.models.ledger import usage
 from crossexam.models.local.backend import LocalBackend
 from crossexam.models.placeholders import estimated_tokens
@@ -24,9 +33,15 @@ Span = Literal["answer", "reasoning", "prompt"]
 
 
 class Model:
-    """Made by `load_model`. Weights load at the first request that is not cached.
+    """A language model, local or behind an endpoint. `load_model` makes one.
 
-    `intervention` is one value for all conversations, or a list with one for each.
+    Weights load at the first request that is not cached. A conversation is a list of messages, each a dict
+    with `role` and `content`. `intervention` is one for all conversations, or a list with one for each.
+
+    Attributes:
+        name: the name that it was loaded by.
+        card: what params/models.yml says of it.
+        is_local: whether it exposes activations. An endpoint does not.
     """
 
     def __init__(self, card: ModelCard, executor: Executor, is_local: bool, thinking: bool | None) -> None:
@@ -64,10 +79,12 @@ class Model:
 
     @property
     def n_layers(self) -> int:
+        """The number of blocks."""
         return self._description()["n_layers"]
 
     @property
     def width(self) -> int:
+        """The size of a token's state in the residual stream."""
         return self._description()["width"]
 
     @property
@@ -76,7 +93,14 @@ class Model:
         return self._description()["thinks"] if self.is_local else bool(self._thinking)
 
     def layer_at(self, depth: float) -> int:
-        """The block that ends at this share of the depth: 0.5 of 28 blocks is block 13."""
+        """Find a layer by its relative depth.
+
+        Args:
+            depth: from 0 to 1.
+
+        Returns:
+            The block that ends at this share of the depth: 0.5 of 28 blocks is block 13.
+        """
         if not 0 <= depth <= 1:
             raise InputError(f"A relative depth lies between 0 and 1, not {depth}.")
         return max(math.ceil(round(depth * self.n_layers, 6)) - 1, 0)
@@ -92,9 +116,20 @@ class Model:
         intervention: Interventions = None,
         top_k: int | None = None,
     ) -> list[Reply]:
-        """Several `max_tokens` are a ladder: a truncated answer is asked again with the next budget.
+        """Write a reply to each conversation. A last assistant message is continued.
 
-        `temperature=None` leaves it to an endpoint, and is 1 for a local model.
+        Args:
+            conversations: what the model is shown.
+            max_tokens: the budget. Several are a ladder: a truncated answer is asked again with the next.
+            temperature: 0 is greedy. None leaves it to an endpoint, and is 1 for a local model.
+            seed: with the conversation and `sample`, it fixes the random draws.
+            sample: which sample this is, for all conversations or for each.
+            top_p: sample among the likeliest tokens that together have this probability.
+            intervention: a change to the model, for this call.
+            top_k: sample among this many of the likeliest tokens.
+
+        Returns:
+            A `Reply` for each conversation, in order.
         """
         messages = checked(conversations)
         budgets = [int(budget) for budget in np.atleast_1d(max_tokens)]
@@ -124,9 +159,16 @@ class Model:
         choices: Sequence[str],
         intervention: Interventions = None,
     ) -> np.ndarray:
-        """[conversation, choice]: the chance that the reply goes on with each choice, not renormalised.
+        """Give the chance that the reply goes on with each choice.
 
-        "A" and " A" both count. A row is NaN where an endpoint gave no usable answer.
+        Args:
+            conversations: what the model is shown. Its thinking, if any, is closed first.
+            choices: texts of any length. "A" and " A" both count.
+            intervention: a change to the model, for this call.
+
+        Returns:
+            Probabilities [conversation, choice], not renormalised. A row is NaN where an endpoint gave no
+            usable answer.
         """
         return self.choice_probs_by_arm(conversations, choices, [intervention])[0]
 
@@ -136,7 +178,16 @@ class Model:
         choices: Sequence[str],
         interventions: Sequence[Interventions],
     ) -> np.ndarray:
-        """[arm, conversation, choice]. The layers below the lowest intervention are computed once."""
+        """Give `choice_probs` under several interventions, computing the layers below the lowest once.
+
+        Args:
+            conversations: what the model is shown.
+            choices: as for `choice_probs`.
+            interventions: one for each arm; None is the plain model.
+
+        Returns:
+            Probabilities [arm, conversation, choice].
+        """
         messages = checked(conversations)
         names = [str(choice) for choice in choices]
         if not names or len(set(names)) < len(names) or not all(name.strip() for name in names):
@@ -146,6 +197,7 @@ class Model:
             for arm in interventions
             for request in self._requests("choices", messages, {"choices": names}, arm)
         ]
+        check_names(request.edit for request in requests)
         results = self._executor.run(requests)
         if parsed := sum(bool(result.meta.get("parsed")) for result in results):
             notice = "replies had no usable logprobs, so the choice named counts 1."
@@ -187,10 +239,21 @@ class Model:
         limit: int | None = None,
         intervention: Interventions = None,
     ) -> np.ndarray | list[TokenActivations]:
-        """float32 [conversation, layer, width] over the last message's own tokens; per token if no `pool`.
+        """Read the residual stream over a span of each conversation.
 
-        `drop_last` leaves out the span's last tokens, though never its first; `limit` reads only its first
-        tokens. An empty span gives NaN, or no tokens.
+        Args:
+            conversations: what the model reads.
+            layers: blocks whose output is read, or `EMBEDDINGS`.
+            pool: the "mean" of the span, its "last" token, or None for every token.
+            span: the last message's own tokens ("answer") or its "reasoning"; or the "prompt", which is every
+                token before the reply, the template's included.
+            drop_last: leave out this many of the span's last tokens, though never its first.
+            limit: read only this many of its first tokens.
+            intervention: a change to the model, for this call.
+
+        Returns:
+            float32 [conversation, layer, width], NaN for an empty span. With no `pool`, a `TokenActivations`
+            for each conversation.
         """
         self._needs_weights("activations")
         messages = checked(conversations)
@@ -222,9 +285,17 @@ class Model:
         span: Span = "answer",
         intervention: Interventions = None,
     ) -> list[TokenReadout]:
-        """Log probability and entropy at each token of the last message.
+        """Read the model's prediction of each token in a span: its log probability and the entropy.
 
-        With `lens_layers`, also the logit lens's mass on tokens that match the expression `characters`.
+        Args:
+            conversations: what the model reads.
+            lens_layers: blocks at which to apply the logit lens as well.
+            characters: a regular expression. The lens measures the mass on tokens that match it.
+            span: as for `activations`.
+            intervention: a change to the model, for this call.
+
+        Returns:
+            A `TokenReadout` for each conversation.
         """
         self._needs_weights("token probabilities")
         messages = checked(conversations)
@@ -244,12 +315,26 @@ class Model:
         ]
 
     def render(self, conversation: Conversation) -> str:
-        """The exact text that the model reads."""
+        """Apply the chat template.
+
+        Args:
+            conversation: a last assistant message is left open.
+
+        Returns:
+            The exact text that the model reads. Tokenize it with `add_special_tokens=False`.
+        """
         self._needs_weights("the rendered prompt")
         return self._executor.run([Request("render", checked([conversation])[0])])[0].meta["prompt"]
 
     def count_tokens(self, texts: Iterable[str]) -> list[int]:
-        """Exact for a local model, an estimate for an endpoint."""
+        """Count tokens.
+
+        Args:
+            texts: plain text, with no template.
+
+        Returns:
+            A count for each: exact for a local model, an estimate for an endpoint.
+        """
         if not self.is_local:
             return [estimated_tokens(text) for text in texts]
         results = self._executor.run([Request("count", settings={"text": str(text)}) for text in texts])
@@ -307,12 +392,13 @@ class Model:
         edits = [edit_for(chosen, one) for chosen, one in zip(each, messages, strict=True)]
         for edit in {id(edit): edit for edit in edits if edit}.values():
             self._needs_weights("its activations for an intervention")
-            if isinstance(edit, Steer | Ablate):
+            if isinstance(edit, StateEdit):
                 self._checked_layers(edit.layers)
-                if len(edit.vector) != self.width:
-                    raise InputError(
-                        f"The direction has {len(edit.vector)} numbers; {self.name} is {self.width} wide."
-                    )
+            if isinstance(edit, Steer | Ablate) and len(edit.vector) != self.width:
+                raise InputError(
+                    f"The direction has {len(edit.vector)} numbers; {self.name} is {self.width} wide."
+                )
+        check_names(edits)
         return edits
 
     def _checked_layers(self, layers: Iterable[Layer], embeddings: bool = False) -> list[Layer]:

@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from crossexam.models.conversation import Messages
-from crossexam.models.interventions import Edit
+from crossexam.models.interventions import Apply, Edit
 
 Kind = Literal["generate", "choices", "activations", "readout", "describe", "render", "count"]
 
@@ -36,6 +36,11 @@ class Request:
     def key(self, identity: Mapping[str, Any]) -> str:
         edit = self.edit.key if self.edit else None
         return digest([identity, self.kind, self.messages, self.settings, edit])
+
+    @property
+    def storable(self) -> bool:
+        """Nothing would tell a later run whether a function without a name is the same one."""
+        return not (isinstance(self.edit, Apply) and self.edit.name is None)
 
     def sampling_seed(self) -> int:
         """From the item, so that neither its batch nor its steering arm changes its draws."""

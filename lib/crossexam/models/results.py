@@ -14,7 +14,16 @@ EMBEDDINGS: Final = "embeddings"
 
 @dataclass(frozen=True)
 class Reply:
-    """One generation. A refusal is `answered`; a judge labels it."""
+    """One generation.
+
+    Attributes:
+        text: the visible answer.
+        reasoning: what the model wrote before it.
+        outcome: "answered", "truncated", "empty", "blocked" or "error". A refusal is answered; a judge labels it.
+        prompt_tokens: tokens read.
+        new_tokens: tokens written, reasoning included.
+        details: what else the backend reported, such as the rendered prompt or the host.
+    """
 
     text: str
     reasoning: str = ""
@@ -26,17 +35,33 @@ class Reply:
 
 @dataclass(frozen=True, eq=False)
 class TokenActivations:
+    """The activations of one conversation, token by token.
+
+    Attributes:
+        text: the span that was read; for the prompt, the rendered conversation.
+        offsets: [token, 2], each token's start and end in `text`. The bytes of one character share them.
+        values: float32 [token, layer, width].
+    """
+
     text: str
-    offsets: np.ndarray  # [token, 2]: start and end in `text`; the bytes of one character share them
-    values: np.ndarray  # [token, layer, width]
+    offsets: np.ndarray
+    values: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class TokenReadout:
-    """Row t describes the model's prediction of token t, made one position earlier."""
+    """The model's predictions over one conversation. Row t is that of token t, made one position earlier.
+
+    Attributes:
+        text: the span that was read; for the prompt, the rendered conversation.
+        offsets: [token, 2], each token's start and end in `text`.
+        logprob: [token], in nats.
+        entropy: [token], in nats.
+        lens_mass: [token, lens layer], the logit lens's probability on the matching tokens.
+    """
 
     text: str
-    offsets: np.ndarray  # [token, 2]
-    logprob: np.ndarray  # [token], nats
-    entropy: np.ndarray  # [token], nats
-    lens_mass: np.ndarray  # [token, lens layer]
+    offsets: np.ndarray
+    logprob: np.ndarray
+    entropy: np.ndarray
+    lens_mass: np.ndarray

@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from crossexam.errors import ModelError
+from crossexam.models.interventions import Apply
 from crossexam.models.local.checkpoint import Checkpoint, find_checkpoint
 from crossexam.models.local.options import LocalOptions, choose_device, choose_dtype
 from crossexam.models.requests import Finished, Request, Result
@@ -76,6 +78,10 @@ class LocalBackend:
         if kind in ("describe", "render", "count"):
             yield [(index, Result(self._without_weights(request))) for index, request in enumerate(requests)]
             return
+        if self.options.remote and any(isinstance(request.edit, Apply) for request in requests):
+            raise ModelError(
+                "Apply's function is not sent to NDIF. Use Steer or Ablate, or leave remote unset."
+            )
         from crossexam.models.local import choices, generation, reading
 
         work = {

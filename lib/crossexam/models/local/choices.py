@@ -12,7 +12,7 @@ import torch
 from crossexam.models.interventions import BanTokens, Edit
 from crossexam.models.local import tracing
 from crossexam.models.local.network import Network
-from crossexam.models.local.packing import Layout, Line
+from crossexam.models.local.packing import Layout, TokenSequence
 from crossexam.models.local.prompts import Prompter
 from crossexam.models.local.vocabulary import matching_tokens, spellings
 from crossexam.models.requests import Finished, Request, Result
@@ -31,8 +31,8 @@ class _Question:
     prompt: str
     ids: list[int]
     new_from: int
-    probs: np.ndarray  # [arm, choice], summed as its lines come back
-    lines_back: int = field(default=0)
+    probs: np.ndarray  # [arm, choice], summed as its sequences come back
+    sequences_back: int = field(default=0)
 
 
 def choice_probs(network: Network, prompter: Prompter, requests: Sequence[Request]) -> Iterator[Finished]:
@@ -43,14 +43,17 @@ def choice_probs(network: Network, prompter: Prompter, requests: Sequence[Reques
         for spelling in spellings(prompter.tokenizer, choice):
             by_stem[spelling[:-1]].append((column, spelling))
     questions = _questions(network, prompter, requests, max(map(len, by_stem)))
-    alike: dict[tuple[int, str | None], list[Line]] = defaultdict(list)
+    alike: dict[tuple[int, str | None], list[TokenSequence]] = defaultdict(list)
     for owner, question in enumerate(questions):
         first = question.edits[0]
-        lines = [Line(owner, [*question.ids, *stem], question.new_from, question.edits) for stem in by_stem]
-        alike[len(question.edits), first.characters if isinstance(first, BanTokens) else None] += lines
-    for (_, ban), lines in alike.items():
+        sequences = [
+            TokenSequence(owner, [*question.ids, *stem], question.new_from, question.edits)
+            for stem in by_stem
+        ]
+        alike[len(question.edits), first.characters if isinstance(first, BanTokens) else None] += sequences
+    for (_, ban), sequences in alike.items():
         banned = matching_tokens(prompter.tokenizer, ban) if ban else None
-        for finished in network.run(lines, partial(_score, network, questions, by_stem, banned)):
+        for finished in network.run(sequences, partial(_score, network, questions, by_stem, banned)):
             if finished:
                 yield finished
 
@@ -60,17 +63,17 @@ def _score(
     questions: list[_Question],
     by_stem: Spellings,
     banned: torch.Tensor | None,
-    lines: list[Line],
+    sequences: list[TokenSequence],
     layout: Layout,
 ) -> Finished:
     places: list[int] = []
     tokens: list[int] = []
     sums: list[tuple[_Question, int, slice]] = []
-    for line, line_places in zip(lines, layout.places, strict=True):
-        question = questions[line.owner]
-        for column, spelling in by_stem[tuple(line.ids[len(question.ids) :])]:
+    for sequence, sequence_places in zip(sequences, layout.places, strict=True):
+        question = questions[sequence.owner]
+        for column, spelling in by_stem[tuple(sequence.ids[len(question.ids) :])]:
             sums.append((question, column, slice(len(tokens), len(tokens) + len(spelling))))
-            places += line_places[len(question.ids) - 1 :].tolist()
+            places += sequence_places[len(question.ids) - 1 :].tolist()
             tokens += spelling
     logprobs = network.call(
         tracing.token_logprobs, layout.batch, torch.tensor(places), torch.tensor(tokens), banned
@@ -78,10 +81,10 @@ def _score(
     for question, column, part in sums:
         question.probs[:, column] += logprobs[:, part].double().sum(1).exp().numpy()
     finished = []
-    for line in lines:
-        question = questions[line.owner]
-        question.lines_back += 1
-        if question.lines_back == len(by_stem):
+    for sequence in sequences:
+        question = questions[sequence.owner]
+        question.sequences_back += 1
+        if question.sequences_back == len(by_stem):
             meta = {"prompt": question.prompt, "prompt_tokens": len(question.ids)}
             for index, probs in zip(question.indices, question.probs, strict=True):
                 finished.append((index, Result({**meta, "probs": probs.tolist()})))

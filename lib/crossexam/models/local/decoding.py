@@ -76,14 +76,14 @@ def decode(anatomy: Anatomy, job: Decoding) -> Iterator[list[tuple[int, list[int
     width = max(job.lengths)
     logits, cache = _prefill(anatomy, job, width)
     lengths = torch.tensor(job.lengths)
-    dice = [np.random.default_rng(seed) for seed in job.seeds]
+    generators = [np.random.default_rng(seed) for seed in job.seeds]
     written: list[list[int]] = [[] for _ in job.lengths]
     live = list(range(len(job.lengths)))
     for step in range(max(job.budgets)):
         for place, row in enumerate(live):
             if job.banned[row] is not None:
                 logits[place] = without(logits[place], job.banned[row])
-        tokens = next_tokens(logits, job.temperature, job.top_p, job.top_k, [dice[row] for row in live])
+        tokens = next_tokens(logits, job.temperature, job.top_p, job.top_k, [generators[row] for row in live])
         ended = {}
         for row, token in zip(live, tokens.tolist(), strict=True):
             written[row].append(token)
@@ -101,7 +101,7 @@ def decode(anatomy: Anatomy, job: Decoding) -> Iterator[list[tuple[int, list[int
             positions=lengths[live, None] + step,
             attended=torch.arange(width + step + 1) >= width - lengths[live, None],
             changes={
-                layer: [Change(change.where[live], change.vector, change.ablate) for change in changes]
+                layer: [Change(change.where[live], change.function) for change in changes]
                 for layer, changes in job.changes.items()
             },
         )

@@ -23,7 +23,16 @@ _TOLERANCE = 1e-3
 
 
 def memory_needed(name: str, dtype: str = "bfloat16", quantize: str | None = None) -> int | None:
-    """Bytes for the weights alone, from the config. None for an endpoint, or if the config cannot be read."""
+    """Work out a model's size from its config, without fetching its weights.
+
+    Args:
+        name: a hub id, a folder or an entry of params/models.yml.
+        dtype: as for `load_model`; "auto" counts as bfloat16.
+        quantize: "4bit" or "8bit".
+
+    Returns:
+        Bytes for the weights alone. None for an endpoint, or if the config cannot be read.
+    """
     card = catalog().card(name)
     if card.base_url:
         return None
@@ -37,9 +46,15 @@ def memory_needed(name: str, dtype: str = "bfloat16", quantize: str | None = Non
 
 
 def diagnose(name: str, against_cpu: bool = False, trust_remote_code: bool = False) -> str:
-    """Blocks, prompt, thinking and memory, without loading weights.
+    """Say how a model will be read: its blocks, prompt, thinking and memory.
 
-    `against_cpu` does load them, in float32, and raises unless this machine's device agrees with its CPU.
+    Args:
+        name: a hub id, a folder or an entry of params/models.yml.
+        against_cpu: also load it in float32, and raise unless this machine's device agrees with its CPU.
+        trust_remote_code: allow the checkpoint's own Python code to run.
+
+    Returns:
+        The report that `crossexam doctor` prints.
     """
     card = catalog().card(name)
     if card.base_url:

@@ -9,7 +9,7 @@ import torch
 
 from crossexam.models.local import decoding
 from crossexam.models.local.network import Network
-from crossexam.models.local.packing import Layout, Line, as_rows, as_tree, new_token_changes
+from crossexam.models.local.packing import Layout, TokenSequence, as_rows, as_tree, new_token_changes
 from crossexam.models.local.prompts import Prompt, Prompter
 from crossexam.models.local.vocabulary import banned_tokens
 from crossexam.models.requests import Finished, Request, Result
@@ -20,38 +20,45 @@ def generate(network: Network, prompter: Prompter, requests: Sequence[Request]) 
     """The requests of one call share their budget, temperature and top_p."""
     budget = requests[0].settings["max_tokens"]
     prompts = [prompter.render(request.messages) for request in requests]
-    lines = [
-        Line(owner, tokens.ids, len(tokens.ids), (request.edit,))
+    sequences = [
+        TokenSequence(owner, tokens.ids, len(tokens.ids), (request.edit,))
         for owner, (request, tokens) in enumerate(zip(requests, prompter.tokenize(prompts), strict=True))
     ]
-    network.check_length(max(len(line.ids) for line in lines) + 1)
+    network.check_length(max(len(sequence.ids) for sequence in sequences) + 1)
     done: set[int] = set()
 
-    def decode(group: list[Line]) -> Iterator[Finished]:
+    def decode(group: list[TokenSequence]) -> Iterator[Finished]:
         # After running out of memory, the halves skip the rows that had already finished.
-        group = [line for line in group if line.owner not in done]
+        group = [sequence for sequence in group if sequence.owner not in done]
         if not group:
             return
         job = _job(network, prompter, requests, group)
         for ended in network.stream(decoding.decode, job):
             finished = []
             for row, new_ids, stopped in ended:
-                line = group[row]
-                meta = _reply(prompter, requests[line.owner], prompts[line.owner], line.ids, new_ids, stopped)
-                finished.append((line.owner, Result(meta)))
-                done.add(line.owner)
+                sequence = group[row]
+                meta = _reply(
+                    prompter,
+                    requests[sequence.owner],
+                    prompts[sequence.owner],
+                    sequence.ids,
+                    new_ids,
+                    stopped,
+                )
+                finished.append((sequence.owner, Result(meta)))
+                done.add(sequence.owner)
             yield finished
 
-    for group in _groups(network, lines, budget):
+    for group in _groups(network, sequences, budget):
         yield from network.halving(group, decode, budget)
 
 
-def _groups(network: Network, lines: list[Line], budget: int) -> Iterator[list[Line]]:
+def _groups(network: Network, sequences: list[TokenSequence], budget: int) -> Iterator[list[TokenSequence]]:
     """Rows of like length, with the samples of one prompt side by side."""
-    kinds: dict[object, list[Line]] = defaultdict(list)
-    for line in sorted(lines, key=lambda line: (-len(line.ids), line.ids)):
-        shares = network.shares_prefixes(len(line.ids) + budget)
-        kinds["tree" if shares else "padded" if network.pads_left else len(line.ids)].append(line)
+    kinds: dict[object, list[TokenSequence]] = defaultdict(list)
+    for sequence in sorted(sequences, key=lambda sequence: (-len(sequence.ids), sequence.ids)):
+        shares = network.shares_prefixes(len(sequence.ids) + budget)
+        kinds["tree" if shares else "padded" if network.pads_left else len(sequence.ids)].append(sequence)
     for kind in kinds.values():
         while kind:
             rows = max(min(network.most_rows, network.held_tokens // (len(kind[0].ids) + budget)), 1)
@@ -62,27 +69,29 @@ def _groups(network: Network, lines: list[Line], budget: int) -> Iterator[list[L
 
 
 def _job(
-    network: Network, prompter: Prompter, requests: Sequence[Request], lines: list[Line]
+    network: Network, prompter: Prompter, requests: Sequence[Request], sequences: list[TokenSequence]
 ) -> decoding.Decoding:
     settings = requests[0].settings
-    row_of = {line.owner: row for row, line in enumerate(lines)}
+    row_of = {sequence.owner: row for row, sequence in enumerate(sequences)}
 
-    def prefill(group: list[Line], layout: Layout) -> decoding.Prefill:
-        places = [torch.from_numpy(line_places) for line_places in layout.places]
-        return decoding.Prefill(layout.batch, [row_of[line.owner] for line in group], places)
+    def prefill(group: list[TokenSequence], layout: Layout) -> decoding.Prefill:
+        places = [torch.from_numpy(sequence_places) for sequence_places in layout.places]
+        return decoding.Prefill(layout.batch, [row_of[sequence.owner] for sequence in group], places)
 
-    if network.shares_prefixes(max(len(line.ids) for line in lines) + settings["max_tokens"]):
-        prefills = [prefill(group, as_tree(group)) for group in network.trees(lines)]
+    if network.shares_prefixes(max(len(sequence.ids) for sequence in sequences) + settings["max_tokens"]):
+        prefills = [prefill(group, as_tree(group)) for group in network.trees(sequences)]
     else:
-        prefills = [prefill(lines, as_rows(lines, pad_left=True))]
+        prefills = [prefill(sequences, as_rows(sequences, pad_left=True))]
     own_stops = getattr(network.module.generation_config, "eos_token_id", None)
     return decoding.Decoding(
         prefills=prefills,
-        lengths=[len(line.ids) for line in lines],
-        budgets=[int(min(settings["max_tokens"], network.context - len(line.ids))) for line in lines],
-        seeds=[requests[line.owner].sampling_seed() for line in lines],
-        changes=new_token_changes(lines),
-        banned=[banned_tokens(prompter.tokenizer, line.edits[0]) for line in lines],
+        lengths=[len(sequence.ids) for sequence in sequences],
+        budgets=[
+            int(min(settings["max_tokens"], network.context - len(sequence.ids))) for sequence in sequences
+        ],
+        seeds=[requests[sequence.owner].sampling_seed() for sequence in sequences],
+        changes=new_token_changes(sequences),
+        banned=[banned_tokens(prompter.tokenizer, sequence.edits[0]) for sequence in sequences],
         temperature=settings["temperature"],
         top_p=settings["top_p"],
         top_k=settings.get("top_k"),

@@ -16,13 +16,13 @@ from crossexam.errors import InputError, ModelError
 from crossexam.models.interventions import Steer
 from crossexam.models.local import cpu_kernels, decoding, lens, sampling, tracing
 from crossexam.models.local.anatomy import attention_window, find_anatomy, has_only_attention
-from crossexam.models.local.packing import Layout, Line, as_rows, as_tree, padded_groups, tree_groups
+from crossexam.models.local.packing import Layout, TokenSequence, as_rows, as_tree, padded_groups, tree_groups
 
 T = TypeVar("T")
 
 # Tokens in one pass. A CPU is fastest while a block's states stay in its cache.
 _CPU_TOKENS, _GPU_TOKENS = 768, 4096
-_MOST_LINES = 512
+_MOST_SEQUENCES = 512
 # Prompt and new tokens of all rows that are decoded together.
 _HELD_TOKENS = 131_072
 # How a shortcut fails on a model, or a version of torch, that it does not suit.
@@ -46,7 +46,7 @@ class Network:
             for shipped in (tracing, lens, sampling, decoding):
                 nnsight.register(shipped)
         self._samples = [
-            Line(0, ids, len(ids)) for ids in ([5, 6, 7, 8, 9, 10], [5, 6, 11, 12], [13, 14, 15])
+            TokenSequence(0, ids, len(ids)) for ids in ([5, 6, 7, 8, 9, 10], [5, 6, 11, 12], [13, 14, 15])
         ]
         self._onednn: cpu_kernels.OneDnnWeights = {}
         self._when_lent: tuple[list[int], torch.Tensor] | None = None
@@ -130,28 +130,33 @@ class Network:
     def shares_prefixes(self, length: int) -> bool:
         return length <= self._sharing_limit
 
-    def run(self, lines: Sequence[Line], work: Callable[[list[Line], Layout], T]) -> Iterator[T]:
-        """Give `work` each batch of lines, laid out. All lines have the same number of arms."""
-        self.check_length(max((len(line.ids) for line in lines), default=0))
-        in_trees = [line for line in lines if self.shares_prefixes(len(line.ids))]
-        in_rows = [line for line in lines if not self.shares_prefixes(len(line.ids))]
+    def run(
+        self, sequences: Sequence[TokenSequence], work: Callable[[list[TokenSequence], Layout], T]
+    ) -> Iterator[T]:
+        """Give `work` each batch of sequences, laid out. All sequences have the same number of arms."""
+        self.check_length(max((len(sequence.ids) for sequence in sequences), default=0))
+        in_trees = [sequence for sequence in sequences if self.shares_prefixes(len(sequence.ids))]
+        in_rows = [sequence for sequence in sequences if not self.shares_prefixes(len(sequence.ids))]
         for group in self.trees(in_trees):
             yield from self.halving(group, lambda part: iter([work(part, as_tree(part))]))
         for group in padded_groups(in_rows, self.token_budget):
             yield from self.halving(group, lambda part: iter([work(part, as_rows(part))]))
 
-    def trees(self, lines: Sequence[Line]) -> Iterator[list[Line]]:
-        arms = len(lines[0].edits) if lines else 1
+    def trees(self, sequences: Sequence[TokenSequence]) -> Iterator[list[TokenSequence]]:
+        arms = len(sequences[0].edits) if sequences else 1
         # Some families index a fixed table by the place in the row, and a group may overrun its budget.
         budget = int(min(self.token_budget / arms**0.5, self.context / 3))
-        return tree_groups(lines, budget, max(_MOST_LINES // arms, 1))
+        return tree_groups(sequences, budget, max(_MOST_SEQUENCES // arms, 1))
 
     def halving(
-        self, lines: list[Line], work: Callable[[list[Line]], Iterator[T]], new_tokens: int = 0
+        self,
+        sequences: list[TokenSequence],
+        work: Callable[[list[TokenSequence]], Iterator[T]],
+        new_tokens: int = 0,
     ) -> Iterator[T]:
         """A batch that runs out of memory is tried again in two halves, and later ones start smaller."""
         try:
-            yield from work(lines)
+            yield from work(sequences)
             return
         except (RuntimeError, MemoryError) as error:
             if not _out_of_memory(error):
@@ -159,16 +164,18 @@ class Network:
         # Outside the handler, whose traceback would keep the failed batch alive.
         gc.collect()
         torch.cuda.empty_cache()
-        if len(lines) == 1:
+        if len(sequences) == 1:
             raise ModelError(
-                f"{self.name} ran out of memory on a single sequence of {len(lines[0].ids):,} tokens. Shorten "
+                f"{self.name} ran out of memory on a single sequence of {len(sequences[0].ids):,} tokens. Shorten "
                 "it, lower max_tokens, set quantize, or use more GPUs."
             )
         if new_tokens:
-            self.held_tokens = min(self.held_tokens, sum(len(line.ids) + new_tokens for line in lines) // 2)
+            self.held_tokens = min(
+                self.held_tokens, sum(len(sequence.ids) + new_tokens for sequence in sequences) // 2
+            )
         else:
             self.token_budget = max(self.token_budget // 2, 128)
-        for half in (lines[: len(lines) // 2], lines[len(lines) // 2 :]):
+        for half in (sequences[: len(sequences) // 2], sequences[len(sequences) // 2 :]):
             yield from self.halving(half, work, new_tokens)
 
     def check_length(self, tokens: int) -> None:
@@ -183,8 +190,10 @@ class Network:
         edit = Steer(0, np.ones(self.config.hidden_size))
         try:
             ids = self._samples[0].ids
-            apart = [self._logprobs(as_tree([Line(0, ids, 0, (arm,))])) for arm in (None, edit)]
-            return self._close(self._logprobs(as_tree([Line(0, ids, 0, (None, edit))])), torch.cat(apart))
+            apart = [self._logprobs(as_tree([TokenSequence(0, ids, 0, (arm,))])) for arm in (None, edit)]
+            return self._close(
+                self._logprobs(as_tree([TokenSequence(0, ids, 0, (None, edit))])), torch.cat(apart)
+            )
         except _UNSUITED:
             return False
 

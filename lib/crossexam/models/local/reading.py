@@ -12,7 +12,7 @@ import torch
 from crossexam.models.interventions import BanTokens
 from crossexam.models.local import lens, tracing
 from crossexam.models.local.network import Network
-from crossexam.models.local.packing import Layout, Line
+from crossexam.models.local.packing import Layout, TokenSequence
 from crossexam.models.local.prompts import Prompter
 from crossexam.models.local.vocabulary import matching_tokens
 from crossexam.models.requests import Finished, Request, Result
@@ -21,7 +21,7 @@ from crossexam.models.results import EMBEDDINGS
 
 @dataclass(frozen=True)
 class _Span:
-    line: Line  # ends with the span: later tokens cannot change it
+    sequence: TokenSequence  # ends with the span: later tokens cannot change it
     tokens: range
     meta: dict[str, Any]
 
@@ -35,10 +35,10 @@ def activations(network: Network, prompter: Prompter, requests: Sequence[Request
     nothing = np.full((width,) if pool else (0, width), np.nan, dtype=np.float32)
     yield from _empty(spans, dict.fromkeys(parts, nothing))
 
-    def read(lines: list[Line], layout: Layout) -> Finished:
+    def read(sequences: list[TokenSequence], layout: Layout) -> Finished:
         chosen = [
-            places[-1:] if pool == "last" else places[spans[line.owner].tokens.start :]
-            for line, places in zip(lines, layout.places, strict=True)
+            places[-1:] if pool == "last" else places[spans[sequence.owner].tokens.start :]
+            for sequence, places in zip(sequences, layout.places, strict=True)
         ]
         edges = np.cumsum([0, *map(len, chosen)])
         starts = torch.from_numpy(edges[:-1]) if pool else torch.arange(edges[-1])
@@ -46,11 +46,11 @@ def activations(network: Network, prompter: Prompter, requests: Sequence[Request
         states = network.call(tracing.pooled_states, layout.batch, layers, places, starts).numpy()
         each = states.swapaxes(0, 1) if pool else np.split(states, edges[1:-1], axis=1)
         return [
-            (line.owner, Result(spans[line.owner].meta, dict(zip(parts, values, strict=True))))
-            for line, values in zip(lines, each, strict=True)
+            (sequence.owner, Result(spans[sequence.owner].meta, dict(zip(parts, values, strict=True))))
+            for sequence, values in zip(sequences, each, strict=True)
         ]
 
-    yield from network.run([span.line for span in spans if span.tokens], read)
+    yield from network.run([span.sequence for span in spans if span.tokens], read)
 
 
 def readouts(network: Network, prompter: Prompter, requests: Sequence[Request]) -> Iterator[Finished]:
@@ -59,26 +59,30 @@ def readouts(network: Network, prompter: Prompter, requests: Sequence[Request]) 
     spans = _spans(prompter, requests)
     yield from _empty(spans, _readout_arrays(np.zeros((0, 2 + len(lens_layers)), np.float32)))
 
-    def read(banned: torch.Tensor | None, lines: list[Line], layout: Layout) -> Finished:
-        ranges = [spans[line.owner].tokens for line in lines]
+    def read(banned: torch.Tensor | None, sequences: list[TokenSequence], layout: Layout) -> Finished:
+        ranges = [spans[sequence.owner].tokens for sequence in sequences]
         before = [places[span.start - 1 : -1] for span, places in zip(ranges, layout.places, strict=True)]
-        tokens = [token for span, line in zip(ranges, lines, strict=True) for token in line.ids[span.start :]]
+        tokens = [
+            token
+            for span, sequence in zip(ranges, sequences, strict=True)
+            for token in sequence.ids[span.start :]
+        ]
         asked = (torch.from_numpy(np.concatenate(before)), torch.tensor(tokens), lens_layers, counted, banned)
         table = network.call(lens.read_out, layout.batch, network.head_shape, *asked).numpy()
         each = np.split(table, np.cumsum([len(span) for span in ranges])[:-1])
         return [
-            (line.owner, Result(spans[line.owner].meta, _readout_arrays(rows)))
-            for line, rows in zip(lines, each, strict=True)
+            (sequence.owner, Result(spans[sequence.owner].meta, _readout_arrays(rows)))
+            for sequence, rows in zip(sequences, each, strict=True)
         ]
 
-    by_ban: dict[str | None, list[Line]] = defaultdict(list)
+    by_ban: dict[str | None, list[TokenSequence]] = defaultdict(list)
     for span in spans:
-        edit = span.line.edits[0]
+        edit = span.sequence.edits[0]
         if span.tokens:
-            by_ban[edit.characters if isinstance(edit, BanTokens) else None].append(span.line)
-    for ban, lines in by_ban.items():
+            by_ban[edit.characters if isinstance(edit, BanTokens) else None].append(span.sequence)
+    for ban, sequences in by_ban.items():
         yield from network.run(
-            lines, partial(read, matching_tokens(prompter.tokenizer, ban) if ban else None)
+            sequences, partial(read, matching_tokens(prompter.tokenizer, ban) if ban else None)
         )
 
 
@@ -87,7 +91,7 @@ def _readout_arrays(table: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _empty(spans: list[_Span], arrays: dict[str, np.ndarray]) -> Iterator[Finished]:
-    if finished := [(span.line.owner, Result(span.meta, arrays)) for span in spans if not span.tokens]:
+    if finished := [(span.sequence.owner, Result(span.meta, arrays)) for span in spans if not span.tokens]:
         yield finished
 
 
@@ -113,6 +117,6 @@ def _spans(prompter: Prompter, requests: Sequence[Request]) -> list[_Span]:
             for left, right in tokens.offsets[chosen.start : chosen.stop]
         ]
         meta = {"offsets": offsets, "prompt_tokens": chosen.stop, "prompt": prompt.text}
-        line = Line(owner, tokens.ids[: chosen.stop], reply_from, (request.edit,))
-        spans.append(_Span(line, chosen, meta))
+        sequence = TokenSequence(owner, tokens.ids[: chosen.stop], reply_from, (request.edit,))
+        spans.append(_Span(sequence, chosen, meta))
     return spans

@@ -13,7 +13,7 @@ def next_tokens(
     temperature: float,
     top_p: float | None,
     top_k: int | None,
-    dice: Sequence[np.random.Generator],
+    generators: Sequence[np.random.Generator],
 ) -> Tensor:
     """One token for each row of `logits`, drawn with that row's own generator."""
     if temperature == 0:
@@ -24,10 +24,10 @@ def next_tokens(
     if top_p is not None and top_p < 1:
         ordered, order = probs.sort(-1, descending=True)
         probs = probs.scatter(1, order, ordered.masked_fill(ordered.cumsum(-1) - ordered >= top_p, 0))
-    return _race(probs, dice)
+    return _race(probs, generators)
 
 
-def _race(probs: Tensor, dice: Sequence[np.random.Generator]) -> Tensor:
+def _race(probs: Tensor, generators: Sequence[np.random.Generator]) -> Tensor:
     """An exponential race among buckets of tokens, then within the winning bucket.
 
     Inverting the cumulative sum would let rounding, which differs between batches, change the draw. A race
@@ -36,7 +36,9 @@ def _race(probs: Tensor, dice: Sequence[np.random.Generator]) -> Tensor:
     rows, vocabulary = probs.shape
     side = math.ceil(math.sqrt(vocabulary))
     buckets = torch.nn.functional.pad(probs, (0, side * side - vocabulary)).view(rows, side, side)
-    drawn = np.stack([die.standard_exponential((2, side), dtype=np.float32) for die in dice])
+    drawn = np.stack(
+        [generator.standard_exponential((2, side), dtype=np.float32) for generator in generators]
+    )
     times = torch.from_numpy(drawn).clamp(min=1e-20).to(probs.device)
     bucket = (buckets.sum(-1) / times[:, 0]).argmax(-1)
     within = (buckets[torch.arange(rows, device=probs.device), bucket] / times[:, 1]).argmax(-1)

@@ -24,8 +24,7 @@ class Anatomy:
 @dataclass
 class Change:
     where: Tensor  # bool [row or arm, token]
-    vector: Tensor  # [width]: added, or else a unit vector to project out
-    ablate: bool
+    function: Callable[[Tensor], Tensor]  # of float32 [token, width]
 
 
 @dataclass
@@ -128,11 +127,19 @@ def _visit(blocks: Any, layer: int, batch: Batch) -> Tensor:
 def _changed(states: Tensor, changes: list[Change]) -> Tensor:
     changed = states.expand(len(changes[0].where), -1, -1).clone()
     for change in changes:
-        where, vector = change.where.to(states.device), change.vector.to(states.device)
-        chosen = changed[where].float()
-        shift = -(chosen @ vector)[:, None] * vector if change.ablate else vector
-        changed[where] = (chosen + shift).to(states.dtype)
+        if change.where.any():
+            where = change.where.to(states.device)
+            changed[where] = change.function(changed[where].float()).to(states.device, states.dtype)
     return changed
+
+
+def added(vector: Tensor, states: Tensor) -> Tensor:
+    return states + vector.to(states.device)
+
+
+def ablated(unit: Tensor, states: Tensor) -> Tensor:
+    unit = unit.to(states.device)
+    return states - (states @ unit)[:, None] * unit
 
 
 def pooled_states(
