@@ -23,7 +23,7 @@ test: install
 	CROSSEXAM_WORK=$(CURDIR)/_build/smoke-work $(BIN)/crossexam run --params smoke --out outputs/smoke
 	$(BIN)/crossexam check outputs/smoke
 	$(BIN)/crossexam build outputs/smoke
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	CROSSEXAM_SMOKE_WORK=$(CURDIR)/_build/smoke-work OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

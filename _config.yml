@@ -17,12 +17,19 @@ sphinx:
     extensions:
       - myst_nb
       - jupyter_book
+      - sphinx.ext.autodoc
+      - sphinx.ext.napoleon
       - sphinx_book_theme
       - sphinx_comments
       - sphinx_copybutton
       - sphinx_design
       - sphinx_external_toc
       - crossexam.display.sphinx_extension
+    autodoc_default_options: {members: true, member-order: bysource, exclude-members: "model_config, model_post_init"}
+    autodoc_typehints: none
+    add_module_names: false
+    toc_object_entries_show_parents: hide
+    default_role: literal
     # No dollar maths, substitutions or bare links: prose reads as it does in JupyterLab.
     myst_enable_extensions: []
     myst_heading_anchors: 4

@@ -22,6 +22,7 @@ parts:
       - file: book/manual/command-line
       - file: book/manual/parameters  # written by the build
       - file: book/manual/python
+      - file: book/manual/reference
       - file: book/manual/outputs
       - file: book/manual/judges
       - file: book/manual/sandbagging

@@ -11,6 +11,7 @@ pytest_plugins = [
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # Read before any test clears it.
 _DATA = Path(os.environ.get("CROSSEXAM_DATA") or Path(__file__).parents[2] / "shared" / "data")
+_SMOKE_WORK = os.environ.get("CROSSEXAM_SMOKE_WORK")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -41,3 +42,10 @@ def small_model():
     from crossexam import load_model
 
     return load_model(SMALL_MODEL, dtype="float32")
+
+
+@pytest.fixture
+def smoke_cache(work_folder, tmp_path_factory, monkeypatch):
+    """The cache of `make test`'s smoke run, or else one that the smoke runs of this session share."""
+    shared = _SMOKE_WORK or tmp_path_factory.getbasetemp() / "smoke-work"
+    monkeypatch.setenv("CROSSEXAM_WORK", str(shared))

@@ -68,6 +68,8 @@ def ask(
     sampled = plain
     if temperature == 0:
         sampled = plain | {"temperature": _THINKING_TEMPERATURE, "top_p": top_p or _THINKING_TOP_P}
+    if not budgets:
+        raise InputError("max_tokens must be 1 or more, not an empty list.")
     roomy = list(dict.fromkeys(max(budget, thinking_tokens or budget) for budget in budgets))
     replies: dict[int, Reply] = {}
 
