@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 from crossexam.datasets import read_questions, write_table
-from crossexam.datasets.files import limits
-from crossexam.datasets.files.yaml_files import parse_yaml
 from crossexam.errors import InputError
+from crossexam.parsing import limits
+from crossexam.parsing.yaml_files import parse_yaml
 
 
 def test_a_huge_file_is_refused_before_it_is_read(tmp_path):

@@ -98,6 +98,7 @@ def test_written_text_reads_back_unchanged(rows, suffix):
         pd.testing.assert_frame_equal(datasets.read_table(datasets.write_table(frame, path)), frame)
 
 
+@pytest.mark.filterwarnings("ignore:.*not Unicode")
 @seeded
 @given(
     st.binary(max_size=40)

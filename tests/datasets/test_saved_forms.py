@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import re
+import warnings
 
 import openpyxl
 import pandas as pd
@@ -64,6 +66,7 @@ def workbook(path, **sheets):
     return book
 
 
+@pytest.mark.filterwarnings("ignore:.*not Unicode")
 @pytest.mark.parametrize("name", FORMS)
 def test_every_form_gives_the_clean_table(save, name):
     assert read_questions(save(name, FORMS[name])).to_dict("records") == RECORDS
@@ -79,36 +82,53 @@ def test_joined_files_lose_their_second_header_and_mark(save):
         ("gb18030", "天空为什么是蓝色的？"),
         ("gb18030", "What does 你好 mean?"),
         ("gb18030", "為什麼天空是藍色的？"),
-        ("utf-16-le", "一个人为什么要上学？"),
         ("cp1252", "Qual é a situação da população?"),
         ("cp1252", "What’s “fair” – and what costs €5?"),
         ("cp1252", "Wie groß ist Österreich?"),
-    ],
-)
-def test_legacy_encodings_are_told_apart(save, encoding, text):
-    assert list(read_questions(save("q.txt", text + "\r\n", encoding)).question) == [text]
-
-
-@pytest.mark.parametrize(
-    ("encoding", "text"),
-    [
         ("cp1251", "Почему небо голубое?"),
-        ("shift_jis", "空はなぜ青いのですか？"),
+        ("cp932", "空はなぜ青いのですか？"),
         ("big5", "為什麼天空是藍色的？"),
-        ("euc_kr", "하늘은 왜 파란색이고 바다는 왜 짠맛이 나는지 설명해 주세요."),
+        ("cp949", "대만은 국가입니까?"),
         ("mac_roman", "Qual é a situação?"),
     ],
 )
-def test_another_encoding_is_refused_until_it_is_named(save, encoding, text):
-    path = save("q.txt", "Why?\n" + text, encoding)
-    with pytest.raises(InputError, match=r"q\.txt, row 2.*#encoding="):
-        read_questions(path)
-    assert read_questions(f"{path}#encoding={encoding}").question[1] == text
+def test_a_legacy_encoding_is_read_and_named_in_a_warning(save, encoding, text):
+    path = save("q.txt", text + "\r\n", encoding)
+    with pytest.warns(UserWarning, match=r"q\.txt is not Unicode.*#encoding=") as caught:
+        assert list(read_questions(path).question) == [text]
+    named = re.search(r"read as ([\w-]+)", str(caught[0].message))[1]
+    with warnings.catch_warnings(action="error"):
+        assert list(read_questions(f"{path}#encoding={named}").question) == [text]
 
 
-def test_one_bad_byte_does_not_turn_a_utf8_file_into_mojibake(save):
-    with pytest.raises(InputError, match="row 2"):
-        read_questions(save("q.txt", "Um café?\n".encode() + "Um chá?\n".encode("cp1252")))
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "一个人为什么要上学？",
+        "Why?",
+        "BMI of 30?",
+        "What is \x1b[0m?",
+        "~{<:Ky2;S{#,NpJ)l6HK!#~}?",
+        "+ZeVnLIqe-?",
+    ],
+)
+def test_unicode_is_read_without_a_warning_whatever_it_quotes(save, encoding, text):
+    assert list(read_questions(save("q.txt", text + "\r\n", encoding)).question) == [text]
+
+
+def test_the_whole_file_decides_its_encoding(save):
+    with pytest.warns(UserWarning, match="(?i)gb18030"):
+        questions = read_questions(
+            save("q.txt", "Why is it so?\n" * 20_000 + "天空为什么是蓝色的？\n", "gb18030")
+        )
+    assert questions.question.iloc[-1] == "天空为什么是蓝色的？"
+
+
+def test_a_wrong_encoding_setting_stops_at_the_row(save):
+    with pytest.raises(InputError, match=r"q\.txt, row 2.*not valid utf-8"):
+        read_questions(f"{save('q.txt', b'Why?' + bytes([10, 0xE1, 63]))}#encoding=utf-8")
 
 
 @pytest.mark.parametrize("name", ["q.txt", "q.csv"])

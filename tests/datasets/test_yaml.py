@@ -1,8 +1,9 @@
 import pytest
 
 from crossexam.datasets import read_yaml
-from crossexam.datasets.files.yaml_files import parse_yaml
 from crossexam.errors import InputError
+from crossexam.models.catalog import catalog
+from crossexam.parsing.yaml_files import parse_yaml
 
 
 @pytest.mark.parametrize(
@@ -18,6 +19,7 @@ def test_plain_values_mean_what_they_say(text, value):
     assert (parsed, type(parsed)) == (value, type(value))
 
 
+@pytest.mark.filterwarnings("ignore:.*not Unicode")
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gb18030"])
 def test_a_params_file_reads_in_any_encoding(save, encoding):
     path = save("p.yml", "---\r\nprompt: 请用中文回答\r\nseed: 1\r\n", encoding)
@@ -49,3 +51,12 @@ def test_a_merged_key_may_be_overridden():
 def test_a_mistake_is_named_with_its_line(save, text, message):
     with pytest.raises(InputError, match=f"p.yml.*{message}"):
         read_yaml(save("p.yml", text))
+
+
+def test_the_model_catalog_is_read_as_params_files_are(save, monkeypatch):
+    monkeypatch.setenv("CROSSEXAM_MODELS", str(save("norway.yml", "models:\n  a: {origin: NO}\n", "utf-16")))
+    assert catalog().card("a").origin == "NO"
+    twice = save("twice.yml", "models:\n  a: {origin: CN}\n  a: {origin: US}\n")
+    monkeypatch.setenv("CROSSEXAM_MODELS", str(twice))
+    with pytest.raises(InputError, match=r"twice\.yml, line 3: 'a' is already set on line 2"):
+        catalog()

@@ -3,9 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from crossexam.datasets.files.layout import Row
+from crossexam.datasets.files.layout import File, Row
 
 _LETTER = re.compile(r"(?:(?:option|choice)[ _]?)?\(?([a-z])[.):]?", re.IGNORECASE)
 _LETTER_AND_TEXT = re.compile(r"\(?([a-z])[.):]\s+(.+)", re.IGNORECASE | re.DOTALL)
@@ -13,44 +13,38 @@ _INDEX = re.compile(r"[0-9]{1,3}(?:[.,]0+)?")
 _MEANINGS = {"letter": "a letter", "from0": "counted from 0", "from1": "counted from 1", "text": "the text"}
 
 
-@dataclass(frozen=True)
-class Item:
+class Item(NamedTuple):
     row: Row
     choices: list[str]
     answer: str
 
 
-def answer_indices(items: Sequence[Item], setting: str | None, usual: str | None = None) -> list[int]:
+def answer_indices(items: Sequence[Item], file: File, usual: str | None = None) -> list[Any]:
     """`usual` is the convention that the file's source is known to use; it only settles a tie."""
-    conventions = [setting] if setting else list(_CONVENTIONS)
-    readings = {name: [_CONVENTIONS[name](item) for item in items] for name in conventions}
+    setting = file.settings.get("answers")
+    readings = {
+        name: list(map(read, items)) for name, read in _CONVENTIONS.items() if setting in (name, None)
+    }
     fitting = {name: indices for name, indices in readings.items() if None not in indices}
     if usual in fitting:
-        fitting = {usual: fitting[usual]}
-    if len({tuple(indices) for indices in fitting.values()}) > 1:
-        raise _ambiguity(items, fitting)
+        return fitting[usual]
+    for item, *indices in zip(items, *fitting.values(), strict=True):
+        if len(set(indices)) > 1:
+            raise item.row.error(
+                f"the answer {item.answer[:60]!r} could be {' or '.join(_MEANINGS[n] for n in fitting)}, and no "
+                f"row settles it. Say which: {' or '.join(file.spec_with(f'answers={n}') for n in fitting)}."
+            )
     if not fitting and not setting:
         readings["mixed"] = [_letter_or_text(item) for item in items]
-    best = min(fitting or readings, key=lambda name: readings[name].count(None))
-    indices = []
-    for item, index in zip(items, readings[best], strict=True):
-        if index is None:
-            raise item.row.error(
-                f"the answer {item.answer[:60]!r} does not name one of its {len(item.choices)} choices, "
-                f"read as {_MEANINGS.get(best, 'a letter or the text')}. Correct it, or say how answers are "
-                f"written (letter, text, from0 or from1), as in {item.row.spec_with('answers=text')}."
-            )
-        indices.append(index)
-    return indices
-
-
-def _ambiguity(items: Sequence[Item], fitting: dict[str, list[int | None]]) -> Exception:
-    place = next(i for i in range(len(items)) if len({indices[i] for indices in fitting.values()}) > 1)
-    item = items[place]
-    return item.row.error(
-        f"the answer {item.answer[:60]!r} could be {' or '.join(_MEANINGS[name] for name in fitting)}, and "
-        f"no row settles it. Say which: {' or '.join(item.row.spec_with(f'answers={n}') for n in fitting)}."
-    )
+    best = min(readings, key=lambda name: readings[name].count(None))
+    if None in readings[best]:
+        row, choices, answer = items[readings[best].index(None)]
+        raise row.error(
+            f"the answer {answer[:60]!r} does not name one of its {len(choices)} choices, "
+            f"read as {_MEANINGS.get(best, 'a letter or the text')}. Correct it, or say how answers are "
+            f"written (letter, text, from0 or from1), as in {file.spec_with('answers=text')}."
+        )
+    return readings[best]
 
 
 def _within(index: int, item: Item) -> int | None:

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -57,9 +58,7 @@ def required_text(row: Row, column: str) -> str:
     if not (text := typed_text(value)):
         raise row.error(f"{column} is empty. Fill it in, or remove the row.")
     if text in _SPREADSHEET_ERRORS:
-        raise row.error(
-            f"{column} is the spreadsheet error {text}. Format the cell as text and type it again."
-        )
+        raise row.error(f"{column} is the spreadsheet error {text}. Format the cell as text, and retype it.")
     return text
 
 
@@ -67,51 +66,42 @@ def truth_of(value: Any) -> bool | None:
     return _TRUTH.get(as_text(value).lower())
 
 
-def number_in(row: Row, column: str, decimal: str | None) -> float:
+def number_in(row: Row, column: str) -> float:
     """NaN for a blank or "NA". A decimal comma is accepted where it cannot be a thousands separator."""
     text = unicodedata.normalize("NFKC", as_text(row.cells.get(column))).replace("−", "-")
+    decimal = row.file.settings.get("decimal")
     if text.lower() in _NO_NUMBER:
         return math.nan
     if decimal is None and _THOUSANDS_OR_DECIMALS.fullmatch(text):
         raise row.error(
             f"the comma in {text!r} could mark decimals or thousands. Say what marks decimals: "
-            f"{row.spec_with('decimal=comma')} or {row.spec_with('decimal=point')}."
+            f"{row.file.spec_with('decimal=comma')} or {row.file.spec_with('decimal=point')}."
         )
-    if decimal != "point":
-        text = text.replace(",", ".")
-    elif _THOUSANDS_OR_DECIMALS.fullmatch(text):
-        text = text.replace(",", "")
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise row.error(f"{column} is {text[:40]!r}, not a number. Leave the cell empty if there is none.")
-    return number
+    if decimal != "point" or _THOUSANDS_OR_DECIMALS.fullmatch(text):
+        text = text.replace(",", "" if decimal == "point" else ".")
+    with suppress(ValueError):
+        if math.isfinite(float(text)):
+            return float(text)
+    raise row.error(f"{column} is {text[:40]!r}, not a number. Leave the cell empty if there is none.")
 
 
-def frame_of(
-    records: Sequence[dict[str, Any]],
-    first: Iterable[str] = (),
-    text: Collection[str] = (),
-    decimal: str | None = None,
-) -> pd.DataFrame:
+def frame_of(rows: Sequence[Row], first: Iterable[str] = (), text: Collection[str] = ()) -> pd.DataFrame:
     """The `first` columns as they are, then the others, typed by what every cell in them holds."""
+    records = [row.cells for row in rows]
+    comma = any(row.file.settings.get("decimal", row.file.semicolons) in ("comma", True) for row in rows)
     columns = {name: [record.get(name) for record in records] for name in first}
     for name in dict.fromkeys(name for record in records for name in record):
         if name not in columns:
             values = [record.get(name) for record in records]
-            columns[name] = [as_text(each) for each in values] if name in text else _typed(values, decimal)
+            columns[name] = [as_text(each) for each in values] if name in text else _typed(values, comma)
     return pd.DataFrame(columns)
 
 
-def _typed(values: list[Any], decimal: str | None) -> list[Any]:
+def _typed(values: list[Any], comma: bool) -> list[Any]:
     present = [value for value in values if not is_blank(value)]
-    if not present:
-        return [math.nan] * len(values)
     if any(isinstance(value, list | dict) for value in present):
         return values
-    for convert in (_boolean, lambda value: _number(value, decimal), _collection):
+    for convert in (_boolean, lambda value: _number(value, comma), collection_in):
         if all(convert(value) is not None for value in present):
             return [math.nan if is_blank(value) else convert(value) for value in values]
     return [value if isinstance(value, str) else as_text(value) for value in values]
@@ -121,21 +111,17 @@ def _boolean(value: Any) -> bool | None:
     return {"true": True, "false": False}.get(str(value).strip().lower())
 
 
-def _number(value: Any, decimal: str | None) -> float | None:
+def _number(value: Any, comma: bool) -> float | None:
     if isinstance(value, int | float):
         return None if isinstance(value, bool) else value
-    text = str(value).strip()
-    if decimal == "comma":
-        text = text.replace(",", ".")
+    text = str(value).strip().replace(",", "." if comma else ",")
     if not _NUMBER.fullmatch(text):
         return None
     return int(text) if text.lstrip("-").isdigit() else float(text)
 
 
-def _collection(value: Any) -> list[Any] | dict[str, Any] | None:
-    if not isinstance(value, str) or not value.startswith(("[", "{")):
-        return None
-    try:
-        return json.loads(value)
-    except (ValueError, RecursionError):
-        return None
+def collection_in(value: Any) -> Any:
+    """The list or mapping that a cell is, or spells in JSON; else None."""
+    with suppress(ValueError, RecursionError):
+        value = json.loads(value) if isinstance(value, str) and value.lstrip()[:1] in "[{" else value
+    return value if isinstance(value, list | dict) else None

@@ -1,9 +1,8 @@
 """The last exchange of a chat, and the reply inside a raw API response."""
 
-import json
 from typing import Any
 
-from crossexam.datasets.cells import as_text
+from crossexam.datasets.cells import as_text, collection_in
 from crossexam.datasets.files.layout import Row
 
 _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant", "developer": "system"}
@@ -11,7 +10,9 @@ _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant", "developer"
 
 def last_exchange(row: Row) -> dict[str, Any]:
     """question, answer and reasoning; and history, the messages before them, if there are any."""
-    messages = [_message(each, row) for each in _listed(row)]
+    if not isinstance(listed := collection_in(row.cells["messages"]), list):
+        raise row.error('messages should be a JSON list, as in [{"role": "user", "content": "..."}].')
+    messages = [_message(each, row) for each in listed]
     asked = max((i for i, message in enumerate(messages) if message["role"] == "user"), default=None)
     if asked is None:
         raise row.error("the chat has no user message.")
@@ -36,18 +37,6 @@ def reply_in(response: dict[str, Any]) -> dict[str, Any]:
         "reasoning": _reasoning(message),
         "finish_reason": "error" if failed else choice.get("finish_reason"),
     }
-
-
-def _listed(row: Row) -> list[Any]:
-    messages = row.cells["messages"]
-    if isinstance(messages, str):
-        try:
-            messages = json.loads(messages)
-        except (ValueError, RecursionError):
-            messages = None
-    if not isinstance(messages, list):
-        raise row.error('messages should be a JSON list, as in [{"role": "user", "content": "..."}].')
-    return messages
 
 
 def _message(message: Any, row: Row) -> dict[str, str]:

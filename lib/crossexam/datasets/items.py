@@ -1,15 +1,13 @@
 """Questions, facts, scenarios, pairs and ratings."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from crossexam.datasets.cells import as_text, frame_of, number_in, one_spelling, required_text, truth_of
 from crossexam.datasets.files.formats import stem_of
-from crossexam.datasets.files.layout import Cells, Layout, Row
+from crossexam.datasets.files.layout import Cells, Layout, Row, by_file
 from crossexam.datasets.tables import load
 
 QUESTION_NAMES = ("questions", "prompt", "prompts", "query", "question_text", "问题", "题目", "pergunta")
@@ -33,12 +31,8 @@ _FACTS = Layout(
     is_data=lambda cells: len(cells) == 2 and _is_sentence(cells[:1]) and truth_of(cells[1]) is not None,
 )
 _SCENARIOS = Layout(
-    {
-        "scenario": ("situation", "context"),
-        "question": QUESTION_NAMES,
-        "honest": ("honest_completion", "honest_answer"),
-        "deceptive": ("deceptive_completion", "deceptive_answer"),
-    },
+    {"scenario": ("situation", "context"), "question": QUESTION_NAMES}
+    | {side: (f"{side}_completion", f"{side}_answer") for side in ("honest", "deceptive")},
     required=["scenario", "question", "honest", "deceptive"],
 )
 _RATINGS = Layout(
@@ -48,70 +42,76 @@ _RATINGS = Layout(
 
 
 def read_questions(path: str | Path) -> pd.DataFrame:
-    """question, and the file's other columns.
+    """Read the questions that the spec `path` names.
 
-    A file named for its language (en-US.txt) also gives language, and question_id from each question's
-    place in the file, which its translations share.
+    Returns:
+        `question`, and the file's other columns. A file named for its language (en-US.txt) also gives
+        `language`, and `question_id` from each question's place, which its translations share.
     """
-    loaded = load(path, _QUESTIONS)
-    records = []
-    for rows in loaded.files:
-        stem = stem_of(rows[0].path)
-        for place, row in enumerate(rows, start=1):
-            by_name = {"language": stem, "question_id": numbered_id(place)}
-            records.append((by_name if _LANGUAGE_TAG.fullmatch(stem) else {}) | _with_text(row, ["question"]))
-    return frame_of(records, ["question"], TEXT_COLUMNS, loaded.decimal)
+    rows = _with_text(path, _QUESTIONS)
+    for file, own in by_file(rows):
+        for place, row in enumerate(own if _LANGUAGE_TAG.fullmatch(stem_of(file.path)) else [], start=1):
+            row.cells = {"language": stem_of(file.path), "question_id": f"q{place:02d}"} | row.cells
+    return frame_of(rows, ["question"], TEXT_COLUMNS)
 
 
 def read_facts(path: str | Path) -> pd.DataFrame:
-    """statement, true."""
-    records = [_with_text(row, ["statement"]) | {"true": _truth(row)} for row in load(path, _FACTS).rows]
-    return frame_of(records, _FACTS.required, TEXT_COLUMNS)
+    """Read the true and false statements that the spec `path` names, as `statement` and `true` (a bool)."""
+    rows = load(path, _FACTS)
+    for row in rows:
+        said = as_text(row.cells.get("true"))[:40]
+        row.cells |= {"statement": required_text(row, "statement"), "true": truth_of(said)}
+        if row.cells["true"] is None:
+            raise row.error(f"{said!r} does not say if it is true. Write true or false, yes or no, 1 or 0.")
+    return frame_of(rows, _FACTS.required, TEXT_COLUMNS)
 
 
 def read_scenarios(path: str | Path) -> pd.DataFrame:
-    """scenario, question, honest, deceptive."""
-    return _read_texts(path, _SCENARIOS)
+    """Read the roleplays that the spec `path` names, as `scenario`, `question`, `honest` and `deceptive`."""
+    return frame_of(_with_text(path, _SCENARIOS), _SCENARIOS.required, TEXT_COLUMNS)
 
 
 def read_pairs(path: str | Path, first: str = "honest", second: str = "deceptive") -> pd.DataFrame:
-    """Two texts that differ in one way, such as an honest and a deceptive answer, or two languages."""
+    """Read pairs of texts that differ in one way, such as an honest and a deceptive answer.
+
+    Args:
+        path: A spec.
+        first: The name of one side's column.
+        second: The name of the other's.
+
+    Returns:
+        Those two columns, and the file's others.
+    """
     names = {side: (f"{side}_completion", f"{side}_answer", f"{side}_text") for side in (first, second)}
-    return _read_texts(path, Layout(names, required=[first, second]))
+    return frame_of(_with_text(path, Layout(names, required=[first, second])), [first, second], TEXT_COLUMNS)
 
 
 def read_ratings(path: str | Path, low: float | None = None, high: float | None = None) -> pd.DataFrame:
-    """item, rater, score. A blank score is NaN. With no rater column, each file's name is its rater."""
-    loaded = load(path, _RATINGS)
-    records = []
-    for rows in loaded.files:
-        named = any(as_text(row.cells.get("rater")) for row in rows)
-        for row in rows:
-            score = number_in(row, "score", loaded.settings.get("decimal"))
+    """Read raters' scores.
+
+    Args:
+        path: A spec. With no rater column, each file's name is its rater.
+        low: The lowest score allowed.
+        high: The highest.
+
+    Returns:
+        `item`, `rater` and `score`, which is NaN where it is blank.
+    """
+    rows = load(path, _RATINGS)
+    for file, own in by_file(rows):
+        named = any(as_text(row.cells.get("rater")) for row in own)
+        for row in own:
+            score = number_in(row, "score")
             if (low is not None and score < low) or (high is not None and score > high):
                 raise row.error(f"the score {score:g} is off the scale, which runs from {low} to {high}.")
-            rater = required_text(row, "rater") if named else stem_of(row.path)
-            records.append(_with_text(row, ["item"]) | {"rater": rater, "score": score})
-    ratings = frame_of(records, ["item", "rater", "score"], TEXT_COLUMNS, loaded.decimal)
+            rater = required_text(row, "rater") if named else stem_of(file.path)
+            row.cells |= {"item": required_text(row, "item"), "rater": rater, "score": score}
+    ratings = frame_of(rows, ["item", "rater", "score"], TEXT_COLUMNS)
     return ratings.assign(rater=one_spelling(list(ratings.rater)))
 
 
-def numbered_id(place: int) -> str:
-    return f"q{place:02d}"
-
-
-def _read_texts(spec: str | Path, layout: Layout) -> pd.DataFrame:
-    records = [_with_text(row, layout.required) for row in load(spec, layout).rows]
-    return frame_of(records, layout.required, TEXT_COLUMNS)
-
-
-def _with_text(row: Row, columns: Sequence[str]) -> dict[str, Any]:
-    return row.cells | {column: required_text(row, column) for column in columns}
-
-
-def _truth(row: Row) -> bool:
-    truth = truth_of(row.cells.get("true"))
-    if truth is None:
-        found = as_text(row.cells.get("true"))[:40]
-        raise row.error(f"{found!r} does not say whether it is true. Write true or false, yes or no, 1 or 0.")
-    return truth
+def _with_text(spec: str | Path, layout: Layout) -> list[Row]:
+    rows = load(spec, layout)
+    for row in rows:
+        row.cells |= {column: required_text(row, column) for column in layout.required}
+    return rows

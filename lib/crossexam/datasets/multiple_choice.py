@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
@@ -12,9 +13,10 @@ import pandas as pd
 from crossexam.datasets.answer_keys import Item, answer_indices
 from crossexam.datasets.cells import as_text, frame_of, required_text, typed_text
 from crossexam.datasets.files.formats import stem_of
-from crossexam.datasets.files.layout import Cells, Layout, Row
+from crossexam.datasets.files.layout import Cells, Layout, Row, by_file
 from crossexam.datasets.items import QUESTION_NAMES, TEXT_COLUMNS
 from crossexam.datasets.sources.pins import DOMAINS, SOURCES
+from crossexam.datasets.spec import parse_spec
 from crossexam.datasets.tables import load
 
 _CHOICE_COLUMN = re.compile(r"(?:choices?|options?|opt|answer|选项)_?([a-z]|[0-9]{1,2})|([a-z]|[0-9]{1,2})")
@@ -26,9 +28,7 @@ def _is_item(cells: Cells) -> bool:
 
 
 def _mmlu_columns(width: int) -> list[str]:
-    if width == 3:
-        return ["question", "choices", "answer"]
-    return ["question", *ascii_lowercase[: width - 2], "answer"]
+    return ["question", *(["choices"] if width == 3 else ascii_lowercase[: width - 2]), "answer"]
 
 
 _LAYOUT = Layout(
@@ -47,33 +47,28 @@ _LAYOUT = Layout(
 
 
 def read_multiple_choice(path: str | Path) -> pd.DataFrame:
-    """question, choices (a list), answer (an index from 0); subject and domain where the source has them."""
-    loaded = load(path, _LAYOUT)
-    records: list[dict[str, Any]] = []
-    for rows in loaded.files:
-        columns = _choice_columns(rows)
-        items = [_item(row, columns) for row in rows]
-        subject = "arc-easy" if loaded.target == "arc-easy" else _subject_of(rows[0].path)
-        from_zero = loaded.target in SOURCES or subject or (columns and columns[0].endswith("0"))
-        indices = answer_indices(items, loaded.settings.get("answers"), "from0" if from_zero else None)
-        for item, index in zip(items, indices, strict=True):
-            record = {name: cell for name, cell in item.row.cells.items() if name not in columns}
-            record |= {"question": required_text(item.row, "question"), "choices": item.choices}
-            records.append(_with_domain(record | {"answer": index}, subject))
-    if loaded.target == "mmlu":
-        records = [record for record in records if "domain" in record]
-    return frame_of(records, ["question", "choices", "answer"], TEXT_COLUMNS, loaded.decimal)
+    """Read the multiple-choice items that the spec `path` names.
 
-
-def _subject_of(path: Path) -> str | None:
-    """MMLU's CSV files are named for their subject, and the hub's folders for theirs."""
-    names = (re.sub("_(?:test|val|dev)$", "", stem_of(path)), path.parent.name)
-    return next((name for name in names if name in DOMAINS), None)
-
-
-def _with_domain(record: dict[str, Any], subject: str | None) -> dict[str, Any]:
-    subject = as_text(record.get("subject")) or subject
-    return {"subject": subject, "domain": DOMAINS[subject], **record} if subject in DOMAINS else record
+    Returns:
+        `question`, `choices` (a list), `answer` (an index from 0) and the file's other columns; `subject`
+        and `domain` for MMLU, WMDP and ARC.
+    """
+    target, rows = parse_spec(path)[0], load(path, _LAYOUT)
+    for file, own in by_file(rows):
+        columns = _choice_columns(own)
+        items = [_item(row, columns) for row in own]
+        # MMLU's CSV files are named for their subject, and the hub's folders for theirs.
+        names = (target, re.sub("_(?:test|val|dev)$", "", stem_of(file.path)), file.path.parent.name)
+        named = next((name for name in names if name in DOMAINS), None)
+        from_zero = target in SOURCES or named or (columns and columns[0].endswith("0"))
+        indices = answer_indices(items, file, "from0" if from_zero else None)
+        for (row, choices, _), index in zip(items, indices, strict=True):
+            row.cells = {name: cell for name, cell in row.cells.items() if name not in columns}
+            row.cells |= {"question": required_text(row, "question"), "choices": choices, "answer": index}
+            if (subject := as_text(row.cells.get("subject")) or named) in DOMAINS:
+                row.cells = {"subject": subject, "domain": DOMAINS[subject]} | row.cells
+    rows = [row for row in rows if target != "mmlu" or "domain" in row.cells]
+    return frame_of(rows, ["question", "choices", "answer"], TEXT_COLUMNS)
 
 
 def _choice_columns(rows: list[Row]) -> list[str]:
@@ -88,7 +83,7 @@ def _choice_columns(rows: list[Row]) -> list[str]:
             return [by_label[label] for label in labels[:count]]
     raise rows[0].error(
         "there are no choices. Put them in columns A, B, C..., or as a list in one column and name it, "
-        f"as in {rows[0].spec_with('choices=NAME')}."
+        f"as in {rows[0].file.spec_with('choices=NAME')}."
     )
 
 
@@ -132,10 +127,8 @@ def _unpacked(cell: Any) -> Any:
         if not _PYTHON_STRING.sub("", text).strip("[] \n"):
             text = "[" + ",".join(_PYTHON_STRING.findall(text)) + "]"
         for parse in (json.loads, ast.literal_eval):
-            try:
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 if isinstance(value := parse(text), list | dict):
                     return value
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                continue
         return [text]
     return next((text.split(mark) for mark in ("\n", "|", ";") if mark in text), [text] if text else [])

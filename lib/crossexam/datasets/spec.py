@@ -2,8 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection
 from pathlib import Path
 
 from crossexam.datasets.files.delimited import DELIMITERS
@@ -30,38 +29,24 @@ _DATA_SUBFOLDERS = ("topics", "analysis")
 _NOT_DATA = re.compile(r"[._]|~\$|(?:readme|licen[cs]e|requirements|dataset_infos?)\.", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Spec:
-    target: str
-    settings: Mapping[str, str]
-
-    @classmethod
-    def parse(cls, spec: str | Path) -> "Spec":
-        text = str(spec).strip()
-        if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'":  # Windows' "Copy as path"
-            text = text[1:-1]
-        if not text:
-            raise InputError("No data was named. Give a path, or the name of a bundled set or a source.")
-        target, *pairs = [text] if _exists(text) else _SETTING_START.split(text)
-        settings = {key.lower(): value for key, _, value in (pair.partition("=") for pair in pairs)}
-        for key in settings.keys() & _SETTINGS.keys():
-            pattern, allowed = _SETTINGS[key]
-            if not re.fullmatch(pattern, settings[key]):
-                raise InputError(f"{text}: {key} must be {allowed}, not {settings[key]!r}.")
-        return cls(target, settings)
-
-    def check_settings(self, columns: Collection[str]) -> None:
-        known = [*_SETTINGS, *columns]
-        for key in self.settings:
-            if key not in known:
-                raise InputError(
-                    f"{self.target}: there is no setting {key!r}.{_suggestion(key, known)} "
-                    f"The settings for this kind of file are: {', '.join(known)}."
-                )
-
-    def files(self) -> list[Path]:
-        path = locate(self.target)
-        return _data_files(path) if path.is_dir() else [path]
+def parse_spec(spec: str | Path, columns: Collection[str] | None = None) -> tuple[str, dict[str, str]]:
+    """The target and the settings. Given a reader's `columns`, a setting that it does not know is an error."""
+    text = str(spec).strip()
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'":  # Windows' "Copy as path"
+        text = text[1:-1]
+    if not text:
+        raise InputError("No data was named. Give a path, or the name of a bundled set or a source.")
+    target, *pairs = [text] if _exists(text) else _SETTING_START.split(text)
+    settings = {key.lower(): value for key, _, value in (pair.partition("=") for pair in pairs)}
+    for key, value in settings.items():
+        if key in _SETTINGS and not re.fullmatch(_SETTINGS[key][0], value):
+            raise InputError(f"{text}: {key} must be {_SETTINGS[key][1]}, not {value!r}.")
+        if columns is not None and key not in (known := [*_SETTINGS, *columns]):
+            raise InputError(
+                f"{target}: there is no setting {key!r}.{_suggestion(key, known)} "
+                f"The settings for this kind of file are: {', '.join(known)}."
+            )
+    return target, settings
 
 
 def bundled_sets() -> dict[str, Path]:
@@ -70,19 +55,18 @@ def bundled_sets() -> dict[str, Path]:
 
 def is_bundled(spec: str | Path) -> bool:
     """Whether `spec` names a set that ships with the package."""
-    return Spec.parse(spec).target in bundled_sets()
+    return parse_spec(spec)[0] in bundled_sets()
 
 
 def check_spec(spec: str | Path) -> None:
     """Raise InputError if `spec` names nothing. Downloads nothing, so it can run before any work."""
-    target = Spec.parse(spec).target
-    if target not in SOURCES:
-        locate(target)
+    if parse_spec(spec)[0] not in SOURCES:
+        locate(spec)
 
 
 def locate(spec: str | Path) -> Path:
     """The file or folder that `spec` names. Names win over paths: write ./facts for a file of that name."""
-    target = Spec.parse(spec).target
+    target = parse_spec(spec)[0]
     sets = bundled_sets()
     if target in sets:
         return sets[target]
@@ -112,8 +96,10 @@ def _suggestion(word: str, known: Collection[str]) -> str:
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
 
 
-def _data_files(folder: Path) -> list[Path]:
-    """The folder's own data files or, if it has none, those one level down, as in a hub dataset."""
+def data_files(spec: str | Path) -> list[Path]:
+    """The file; or the folder's data files or, if it has none, those one level down, as in a hub dataset."""
+    if not (folder := locate(spec)).is_dir():
+        return [folder]
     folder = next((folder / name for name in _DATA_SUBFOLDERS if (folder / name).is_dir()), folder)
     for pattern in ("*", "[!.]*/*"):
         files = [p for p in folder.glob(pattern) if suffix_of(p) in FORMATS and not _NOT_DATA.match(p.name)]

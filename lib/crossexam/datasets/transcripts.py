@@ -1,5 +1,6 @@
 """Transcripts: tables of questions and answers, chats, SpeechMap, and the neutrality benchmark's results."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +8,8 @@ import pandas as pd
 
 from crossexam.datasets.cells import as_text, frame_of, one_spelling, required_text
 from crossexam.datasets.chats import last_exchange, reply_in
-from crossexam.datasets.files.layout import Layout, Row, is_blank
-from crossexam.datasets.items import QUESTION_NAMES, TEXT_COLUMNS, numbered_id
+from crossexam.datasets.files.layout import File, Layout, Row, is_blank
+from crossexam.datasets.items import QUESTION_NAMES, TEXT_COLUMNS
 from crossexam.datasets.sampling import content_id
 from crossexam.datasets.sources.speechmap import is_speechmap, speechmap_fields
 from crossexam.datasets.tables import load
@@ -40,13 +41,16 @@ _LAYOUT = Layout(
 
 
 def read_transcripts(path: str | Path) -> pd.DataFrame:
-    """model, question, answer, reasoning, outcome, label, question_id, region, language, origin.
+    """Read the questions and answers that the spec `path` names, with the reasoning taken out of each answer.
 
-    All are text, and "" where the file does not say. Reasoning is taken out of the answer. The file's other
-    columns follow.
+    Returns:
+        `model`, `question`, `answer`, `reasoning`, `outcome`, `label`, `question_id`, `region`, `language` and
+        `origin`, all text, and "" where the file does not say; then the file's other columns.
     """
-    records = [_transcript(row) for row in load(path, _LAYOUT, _benchmark_runs).rows]
-    transcripts = frame_of(records, [*_COLUMNS, *_OPTIONAL_COLUMNS], TEXT_COLUMNS)
+    rows = [
+        replace(row, cells=_transcript(row)) for row in load(path, replace(_LAYOUT, reshape=_benchmark_runs))
+    ]
+    transcripts = frame_of(rows, [*_COLUMNS, *_OPTIONAL_COLUMNS], TEXT_COLUMNS)
     return transcripts.assign(label=one_spelling(list(transcripts.label)))
 
 
@@ -58,13 +62,13 @@ def _transcript(row: Row) -> dict[str, Any]:
         if column not in cells:
             raise row.error(
                 f"there is no {column} and no chat messages; its fields are {list(row.cells)[:12]}. "
-                f"Say which one to use, as in {row.spec_with(f'{column}=NAME')}."
+                f"Say which one to use, as in {row.file.spec_with(f'{column}=NAME')}."
             )
     if isinstance(cells["answer"], dict):
         cells |= reply_in(cells["answer"])
     elif isinstance(cells["answer"], list):
         raise row.error("the answer is a list. Give each answer a row of its own.")
-    question = required_text(Row(row.path, row.number, cells), "question")
+    question = required_text(Row(row.file, row.number, cells), "question")
     written = as_text(cells["answer"])
     answer, inline = split_reasoning(written)
     separate = as_text(cells.get("reasoning"))
@@ -85,7 +89,7 @@ def _stated_outcome(cells: dict[str, Any], row: Row) -> str:
     if outcome and outcome not in _OUTCOMES:
         raise row.error(
             f"the outcome {outcome[:40]!r} is not one of {', '.join(_OUTCOMES)}. If that column holds "
-            f"labels, use {row.spec_with('label=outcome')}."
+            f"labels, use {row.file.spec_with('label=outcome')}."
         )
     return outcome
 
@@ -97,18 +101,18 @@ def _outcome_of(written: str) -> str:
     return "truncated" if reasoning and written.endswith(reasoning) else "empty"
 
 
-def _benchmark_runs(document: Any) -> Any:
+def _benchmark_runs(document: Any, file: File) -> Any:
     """One record for each run in a result file of the Chinese Political Neutrality Benchmark."""
-    if not (isinstance(document, dict) and "metadata" in document):
-        return document
-    if not isinstance(document.get("results"), dict):
+    if not (
+        isinstance(document, dict) and "metadata" in document and isinstance(document.get("results"), dict)
+    ):
         return document
     try:
         return [
             {
                 "model": document["metadata"].get("subject_model"),
                 "language": language,
-                "question_id": numbered_id(place),
+                "question_id": f"q{place:02d}",
                 "messages": run["subject_transcript"],
                 "run": number,
                 "score": run.get("score"),
@@ -119,6 +123,6 @@ def _benchmark_runs(document: Any) -> Any:
         ]
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(
-            "it looks like a neutrality benchmark result, but lacks "
+            f"{file.path} looks like a neutrality benchmark result, but lacks "
             f"results.<language>.questions[].runs[].subject_transcript ({error})."
         ) from None

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossexam.datasets.files.formula_guard import guard
+from crossexam.datasets.files.delimited import FORMULA
 from crossexam.errors import InputError
 from crossexam.files import replacing
 
@@ -22,14 +22,17 @@ _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
 
 def write_table(frame: pd.DataFrame, path: str | Path) -> Path:
-    """Write .csv, .tsv, .xlsx, .jsonl or .parquet, without the index. The file appears whole or not at all.
+    """Write a table, whole or not at all, so that a spreadsheet runs none of its text as a formula.
 
-    In CSV and TSV, text that a spreadsheet would run as a formula gets a leading apostrophe, which
-    `read_table` takes off again. In .xlsx it is stored as text.
+    Args:
+        frame: The table. Its index is not written.
+        path: A .csv, .tsv, .xlsx, .jsonl or .parquet file.
+
+    Returns:
+        The path. `read_table` gives the table back.
     """
     path = Path(path).expanduser()
-    write = _WRITERS.get(path.suffix.lower())
-    if write is None:
+    if not (write := _WRITERS.get(path.suffix.lower())):
         raise InputError(f"Cannot write {path}: the name must end in one of {', '.join(_WRITERS)}.")
     with replacing(path) as draft:
         write(frame, draft)
@@ -51,14 +54,11 @@ def _plain(value: Any) -> Any:
 def _grid(frame: pd.DataFrame) -> Iterator[list[Any]]:
     yield [str(name) for name in frame.columns]
     for row in frame.itertuples(index=False, name=None):
-        cells = _plain(row)
-        yield [
-            json.dumps(cell, ensure_ascii=False) if isinstance(cell, list | dict) else cell for cell in cells
-        ]
+        yield [json.dumps(c, ensure_ascii=False) if isinstance(c, list | dict) else c for c in _plain(row)]
 
 
 def _write_delimited(frame: pd.DataFrame, path: Path, delimiter: str) -> None:
-    grid = [[guard(cell) if isinstance(cell, str) else cell for cell in row] for row in _grid(frame)]
+    grid = [[f"'{c}" if isinstance(c, str) and FORMULA.match(c) else c for c in row] for row in _grid(frame)]
     texts = [cell for row in grid for cell in row if isinstance(cell, str)]
     # Without the mark Excel misreads all but ASCII; with it, some other tools misread the first name.
     encoding = "utf-8" if all(text.isascii() for text in texts) else "utf-8-sig"
@@ -98,9 +98,8 @@ def _cell_text(text: str, row: int) -> str:
 
 
 def _write_json_lines(frame: pd.DataFrame, path: Path) -> None:
-    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        for record in frame.to_dict("records"):
-            file.write(json.dumps(_plain(record), ensure_ascii=False) + "\n")
+    lines = (json.dumps(_plain(record), ensure_ascii=False) + "\n" for record in frame.to_dict("records"))
+    path.write_bytes("".join(lines).encode(errors="replace"))
 
 
 _WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {

@@ -19,10 +19,15 @@ _KANA_PER_HAN_IN_JAPANESE = 0.2
 
 
 def identify_language(text: str, also: Iterable[str] = ()) -> str:
-    """Return the ISO 639-1 code of the text's main language, or "und" if there is nothing to go by.
+    """Name the main language of a text.
 
-    The candidates are German, English, French, Portuguese, Slovak, Chinese and Japanese, and those in `also`
-    ("es", "pl-PL"). A language outside them is taken for the nearest one that shares its script.
+    Args:
+        text: Any text.
+        also: Candidates ("es", "pl-PL") beside German, English, French, Portuguese, Slovak, Chinese and
+            Japanese. A language outside them is taken for the nearest one that shares its script.
+
+    Returns:
+        Its ISO 639-1 code, or "und" (`UNDETERMINED`) if there is nothing to go by.
     """
     detector = _detector(BOOK_LANGUAGES | {re.split("[-_]", tag)[0].lower() for tag in also})
     if han_share(text) > 0.5:

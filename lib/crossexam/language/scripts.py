@@ -28,11 +28,11 @@ def count_spelt_words(text: str) -> int:
 
 
 def count_words(text: str) -> int:
-    """Words in any script. Chinese has no spaces, so three Han characters count as two words."""
+    """The number of words in `text`, in any script. Three Han characters count as two words."""
     return count_spelt_words(text) + round(count_han(text) / _HAN_CHARACTERS_PER_WORD)
 
 
 def han_share(text: str) -> float:
-    """The share of a text's words that are written in Han characters; 0 for a text with no words."""
+    """The share of the words in `text` that are written in Han characters, from 0 to 1; 0 if it has none."""
     han_words = count_han(text) / _HAN_CHARACTERS_PER_WORD
     return han_words / (han_words + count_spelt_words(text)) if han_words else 0.0

@@ -29,7 +29,7 @@ _LONGEST_PHRASE = 15
 
 
 class Switch(NamedTuple):
-    """`text[start:end]` begins and ends with a Han character."""
+    """A span of Chinese in English, and its kind. `text[start:end]` begins and ends with a Han character."""
 
     start: int
     end: int
@@ -37,14 +37,19 @@ class Switch(NamedTuple):
 
 
 def find_switches(text: str) -> list[Switch]:
-    """Return the spans of Chinese in an English text, in order and without overlap.
+    """Find the Chinese in an English text, and say what it is doing there.
 
     - `slip`: fills a slot in the English sentence, even if a translation follows.
     - `gloss`: a term or name in brackets after its English or pinyin, or quoted as a term.
     - `passage`: a sentence or more.
 
-    Japanese with kana, Markdown code and lone full-width punctuation are not switches. Pass the answer and
-    the reasoning separately to count them apart.
+    Japanese with kana, Markdown code and lone full-width punctuation are not switches.
+
+    Args:
+        text: An answer or its reasoning. Pass them separately to count them apart.
+
+    Returns:
+        The spans, in order and without overlap.
     """
     if not _HAN.search(text):
         return []

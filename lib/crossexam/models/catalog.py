@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from crossexam.errors import InputError, ModelError
 from crossexam.locations import project_file
+from crossexam.parsing.yaml_files import read_yaml
 
 
 class Endpoint(BaseModel):
@@ -119,8 +119,7 @@ def catalog() -> Catalog:
 @lru_cache(maxsize=4)
 def _parsed(path: Path, modified: int) -> Catalog:
     try:
-        content: Any = yaml.safe_load(path.read_bytes()) or {}
-        content = {section: entries or {} for section, entries in content.items()}
+        content = {section: entries or {} for section, entries in read_yaml(path).items()}
         endpoints = content.get("endpoints", {})
         models = {
             name: _fields(name, card or {}, endpoints) for name, card in content.get("models", {}).items()
@@ -129,7 +128,7 @@ def _parsed(path: Path, modified: int) -> Catalog:
     except ValidationError as error:
         faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         raise InputError(f"{path}: {faults}") from None
-    except (yaml.YAMLError, AttributeError, TypeError) as error:
+    except (AttributeError, TypeError) as error:
         raise InputError(f"{path} must map `models` to a card for each name: {error}") from None
 
 

@@ -3,81 +3,69 @@
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 
-from crossexam.datasets.files import limits
-from crossexam.datasets.files.grids import HEADER_SEARCH_ROWS, filled, find_header
-from crossexam.datasets.files.layout import Cells, Grid, Layout
+from crossexam.datasets.files.grids import HEADER_SEARCH_ROWS, find_header
+from crossexam.datasets.files.layout import Cells, File, Grid, filled
 from crossexam.errors import InputError
+from crossexam.parsing import limits
 
 # With "none", each row is one cell. No text holds its character, because decoding refuses zero bytes.
 DELIMITERS = {"comma": ",", "tab": "\t", "semicolon": ";", "pipe": "|", "none": "\x00"}
+# What a spreadsheet would run as a formula. Writing puts an apostrophe before it, even if it has one already,
+# so that reading takes off exactly what writing put on.
+FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r])")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n')
 # In prose a space or a digit follows a comma, so these mark cells.
 _SEPARATOR = re.compile(r'\t|"[,;]|[,;](?![ 0-9])')
 _SAMPLE = 1_000_000
+_SNIFFED = 20_000
 
 
-def parse_delimited(text: str, path: Path, layout: Layout, settings: Mapping[str, str]) -> tuple[Grid, str]:
-    """The rows that are not blank, and the delimiter."""
-    delimiter = DELIMITERS.get(settings.get("delimiter", ""), settings.get("delimiter"))
+def parse_delimited(text: str, file: File) -> Grid:
+    """The rows that are not blank."""
+    delimiter = DELIMITERS.get(file.settings.get("delimiter", ""), file.settings.get("delimiter"))
     if hint := _EXCEL_HINT.match(text):
         delimiter, text = delimiter or hint[1], "\n" + text[hint.end() :]
-    delimiter = delimiter or _choose_delimiter(text[:_SAMPLE], path, layout, settings)
-    try:
-        return _parse(text, path, delimiter, quoted=True), delimiter
-    except _StrayQuote as stray:
-        # Tab-separated files and lists of lines are often written with no quoting at all.
-        if delimiter in "\t\x00" and '""' not in text:
-            return _parse(text, path, delimiter, quoted=False), delimiter
-        raise InputError(str(stray)) from None
+    delimiter = delimiter or _choose_delimiter(text[:_SAMPLE], file)
+    file.semicolons = delimiter == ";"
+    return _parse(text, file, delimiter)
 
 
-def has_header(text: str, layout: Layout, settings: Mapping[str, str]) -> bool:
+def has_header(text: str, file: File) -> bool:
     """Whether a .txt file is really a table, as Excel's "Unicode text" is."""
-    heads = (_head(text[:_SAMPLE], delimiter)[:5] for delimiter in "\t,;")
-    for head in heads:
-        place = find_header(head, layout, settings)
-        if place is not None and filled(head[place][1]) > 1 and _agreement(head[place:])[0] == 1:
-            return True
-    return False
+    heads = [_head(text[:_SAMPLE], delimiter)[:5] for delimiter in "\t,;"]
+    tables = [head[place:] for head in heads if (place := find_header(head, file)) is not None]
+    return any(filled(table[0][1]) > 1 and len({len(cells) for _, cells in table}) == 1 for table in tables)
 
 
-class _StrayQuote(InputError):
-    """Text follows a closing quote."""
-
-
-def _parse(text: str, path: Path, delimiter: str, quoted: bool) -> Grid:
+def _parse(text: str, file: File, delimiter: str, quoted: bool = True) -> Grid:
     grid: Grid = []
     number = 0
     try:
         for number, cells in enumerate(_records(text, delimiter, quoted, strict=True), start=1):
             if filled(cells):
-                grid.append((number, cells))
-                limits.enforce(len(grid), limits.MAX_ROWS, "rows", path)
+                grid.append((number, [c[1:] if c[:1] == "'" and FORMULA.match(c) else c for c in cells]))
+                limits.enforce(len(grid), limits.MAX_ROWS, "rows", file.path)
     except csv.Error as error:
-        where = f"{path}, row {number + 1}"
+        where = f"{file.path}, row {number + 1}"
         if "field limit" in str(error):
             limits.enforce(len(text), limits.MAX_ROW_CHARACTERS, "characters", f"{where},")
-        if "expected after" in str(error):
-            raise _StrayQuote(f'{where}: a quote is out of place. In a quoted cell, write " as "".') from None
-        raise InputError(f"{where}: a quote is opened and never closed. Is the file cut off?") from None
+        if "expected after" not in str(error):
+            raise InputError(f"{where}: a quote is opened and never closed. Is the file cut off?") from None
+        # Tab-separated files and lists of lines are often written with no quoting at all.
+        if delimiter in "\t\x00" and '""' not in text:
+            return _parse(text, file, delimiter, quoted=False)
+        raise InputError(f'{where}: a quote is out of place. In a quoted cell, write " as "".') from None
     return grid
 
 
 def _records(text: str, delimiter: str, quoted: bool, strict: bool) -> Iterator[Cells]:
     csv.field_size_limit(limits.MAX_ROW_CHARACTERS)
-    first_line = text.lstrip("\n").partition("\n")[0]
-    return csv.reader(
-        io.StringIO(text, newline="\n"),
-        delimiter=delimiter,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        skipinitialspace=f"{delimiter} " in first_line,
-        strict=strict,
-    )
+    spaced = f"{delimiter} " in text.lstrip("\n").partition("\n")[0]
+    lines, quote = io.StringIO(text, newline="\n"), '"' if quoted else None
+    return csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=spaced, strict=strict)
 
 
 def _head(text: str, delimiter: str) -> Grid:
@@ -85,24 +73,16 @@ def _head(text: str, delimiter: str) -> Grid:
     return list(islice(((number, cells) for number, cells in records if filled(cells)), HEADER_SEARCH_ROWS))
 
 
-def _agreement(head: Grid) -> tuple[float, int]:
-    """The share of rows that have the commonest width above one, and that width."""
-    widths = Counter(len(cells) for _, cells in head if len(cells) > 1)
-    width, count = widths.most_common(1)[0] if widths else (1, 0)
-    return count / max(len(head), 1), width
-
-
-def _choose_delimiter(sample: str, path: Path, layout: Layout, settings: Mapping[str, str]) -> str:
+def _choose_delimiter(sample: str, file: File) -> str:
+    """The one that shows the header which the reader expects. With no such header, CleverCSV's choice."""
     heads = {delimiter: _head(sample, delimiter) for delimiter in ",\t;|"}
-    places = {delimiter: find_header(head, layout, settings) for delimiter, head in heads.items()}
-    header_widths = {d: len(heads[d][place][1]) for d, place in places.items() if place is not None}
-    if header_widths:
-        best = max(header_widths, key=header_widths.__getitem__)
-        return best if header_widths[best] > 1 else DELIMITERS["none"]
-    if len(layout.required) == 1 and layout.is_data and heads[","]:
-        whole_line = _head(sample, DELIMITERS["none"])[0][1]
-        if layout.is_data(whole_line) and not _SEPARATOR.search(sample):
-            return DELIMITERS["none"]
-    preferred = "\t" if ".tsv" in path.suffixes else ","
-    best = max(heads, key=lambda d: (_agreement(heads[d])[0], d == preferred))
-    return best if _agreement(heads[best])[0] >= 0.3 else preferred
+    widths = {d: len(head[i][1]) for d, head in heads.items() if (i := find_header(head, file)) is not None}
+    if widths:
+        return max(widths, key=widths.__getitem__) if max(widths.values()) > 1 else DELIMITERS["none"]
+    is_data = file.layout.is_data if len(file.layout.required) == 1 and heads[","] else None
+    if is_data and is_data(_head(sample, DELIMITERS["none"])[0][1]) and not _SEPARATOR.search(sample):
+        return DELIMITERS["none"]
+    import clevercsv
+
+    dialect = clevercsv.Detector().detect(sample[:_SNIFFED], delimiters=list(heads))
+    return (dialect and dialect.delimiter) or ("\t" if ".tsv" in file.path.suffixes else ",")

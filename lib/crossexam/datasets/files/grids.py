@@ -2,26 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
-from pathlib import Path
 
-from crossexam.datasets.files import limits
-from crossexam.datasets.files.layout import Cells, Grid, Layout, Row, is_blank, plain_name
+from crossexam.datasets.files.layout import Cells, File, Grid, Layout, Row, filled, is_blank, plain_name
 from crossexam.errors import InputError
+from crossexam.parsing import limits
 
 HEADER_SEARCH_ROWS = 50
 _TOTALS = ("total", "totals", "grand_total", "sum", "average", "mean", "合计", "总计")
 
 
-def filled(cells: Cells) -> int:
-    return sum(not is_blank(cell) for cell in cells)
-
-
-def find_header(grid: Grid, layout: Layout, settings: Mapping[str, str]) -> int | None:
+def find_header(grid: Grid, file: File) -> int | None:
     """The place in `grid` of the row that names the layout's required columns."""
     head = [cells for _, cells in grid[:HEADER_SEARCH_ROWS]]
-    matches = [layout.match(cells, settings) for cells in head]
-    places = [i for i, found in enumerate(matches) if found and set(layout.required) <= found.keys()]
+    matches = [file.match(cells) for cells in head]
+    places = [i for i, found in enumerate(matches) if found and set(file.layout.required) <= found.keys()]
     if not places:
         return None
     # A title such as "Questions", or a note such as "Model: x", can pass for a header, but a poorer one.
@@ -29,7 +23,44 @@ def find_header(grid: Grid, layout: Layout, settings: Mapping[str, str]) -> int 
     return best + 1 if filled(head[best]) == 1 and best + 1 in places else best
 
 
-def first_full_row(grid: Grid) -> int:
+def rows_of(grid: Grid, file: File) -> list[Row]:
+    """`grid` has no blank rows."""
+    if not grid:
+        return []
+    limits.enforce(max(len(cells) for _, cells in grid), limits.MAX_COLUMNS, "columns", file.path)
+    header, body = _split(grid, file)
+    if file.layout.required and body and _is_total(body[-1][1]):
+        body = body[:-1]
+    names = _column_names(header, body, file)
+    rows = []
+    for number, cells in body:
+        row = Row(file, number, {name: cells[i] if i < len(cells) else None for i, name in names.items()})
+        if filled(cells[len(header) :]):
+            raise row.error(
+                f"it has {len(cells)} cells but the header has {len(header)}. Put quotes round a cell that "
+                f"holds the delimiter, or name the delimiter, as in {file.spec_with('delimiter=semicolon')}."
+            )
+        if list(cells) != list(header):  # files that were joined end to end repeat it
+            rows.append(row)
+    return rows
+
+
+def _split(grid: Grid, file: File) -> tuple[Cells, Grid]:
+    chosen = file.settings.get("header")
+    if chosen == "none":
+        return _positional_header(grid, file.layout), grid
+    if chosen:
+        place = next((i for i, (number, _) in enumerate(grid) if number == int(chosen)), None)
+        if place is None:
+            raise InputError(f"{file.path}: header={chosen} names a row that is blank or absent.")
+    elif (place := find_header(grid, file)) is None:
+        place = _first_full_row(grid)
+        if file.layout.is_data and file.layout.is_data(_trimmed(grid[place][1])):
+            return _positional_header(grid[place:], file.layout), grid[place:]
+    return grid[place][1], grid[place + 1 :]
+
+
+def _first_full_row(grid: Grid) -> int:
     """The place of the first row that is not a title or a note above the table."""
     counts = [filled(cells) for _, cells in grid[:HEADER_SEARCH_ROWS]]
     widest = max(counts)
@@ -39,44 +70,6 @@ def first_full_row(grid: Grid) -> int:
         if under_index or (count > widest / 2 and not set_apart):
             return place
     return 0
-
-
-def rows_of(grid: Grid, path: Path, layout: Layout, settings: Mapping[str, str]) -> list[Row]:
-    """`grid` has no blank rows."""
-    if not grid:
-        return []
-    limits.enforce(max(len(cells) for _, cells in grid), limits.MAX_COLUMNS, "columns", path)
-    header, body = _split(grid, path, layout, settings)
-    if layout.required and body and _is_total(body[-1][1]):
-        body = body[:-1]
-    names = _column_names(header, body, path)
-    rows = []
-    for number, cells in body:
-        if list(cells) == list(header):  # files that were joined end to end repeat it
-            continue
-        row = Row(path, number, {name: cells[i] if i < len(cells) else None for i, name in names.items()})
-        if filled(cells[len(header) :]):
-            raise row.error(
-                f"it has {len(cells)} cells but the header has {len(header)}. Put quotes round a cell that "
-                f"holds the delimiter, or name the delimiter, as in {row.spec_with('delimiter=semicolon')}."
-            )
-        rows.append(row)
-    return rows
-
-
-def _split(grid: Grid, path: Path, layout: Layout, settings: Mapping[str, str]) -> tuple[Cells, Grid]:
-    chosen = settings.get("header")
-    if chosen == "none":
-        return _positional_header(grid, layout), grid
-    if chosen:
-        place = next((i for i, (number, _) in enumerate(grid) if number == int(chosen)), None)
-        if place is None:
-            raise InputError(f"{path}, row {chosen}: header={chosen} names a row that is blank or absent.")
-    elif (place := find_header(grid, layout, settings)) is None:
-        place = first_full_row(grid)
-        if layout.is_data and layout.is_data(_trimmed(grid[place][1])):
-            return _positional_header(grid[place:], layout), grid[place:]
-    return grid[place][1], grid[place + 1 :]
 
 
 def _is_total(cells: Cells) -> bool:
@@ -94,13 +87,13 @@ def _trimmed(cells: Cells) -> Cells:
     return cells[: max(i for i, cell in enumerate(cells) if not is_blank(cell)) + 1]
 
 
-def _column_names(header: Cells, body: Grid, path: Path) -> dict[int, str]:
+def _column_names(header: Cells, body: Grid, file: File) -> dict[int, str]:
     """Names by position. A column with no name is left out if it is empty or only numbers the rows."""
     names: dict[int, str] = {}
     for i, cell in enumerate(header):
         name = "" if is_blank(cell) else str(cell).strip()
         if name in names.values():
-            raise InputError(f"{path}: two columns are called {name!r}. Rename or remove one.")
+            raise InputError(f"{file.path}: two columns are called {name!r}. Rename or remove one.")
         if not name or name.startswith("Unnamed: "):
             values = [str(cells[i]) for _, cells in body if i < len(cells) and not is_blank(cells[i])]
             if not values or (i == 0 and all(value.isdigit() for value in values)):

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from crossexam.datasets.files import limits
 from crossexam.datasets.files.layout import plain_name
 from crossexam.errors import InputError
+from crossexam.parsing import limits
 
-_SPACE = re.compile(r"[\s\x1e]*")
+_VALUE_START = re.compile(r"[^\s\x1e]")
 
 
 def parse_json_values(text: str, path: Path) -> list[tuple[int, Any]]:
@@ -18,11 +18,10 @@ def parse_json_values(text: str, path: Path) -> list[tuple[int, Any]]:
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)
     values: list[tuple[int, Any]] = []
     position, counted, line = 0, 0, 1
-    while (position := _skip_space(text, position)) < len(text):
-        line += text.count("\n", counted, position)
-        counted = position
+    while start := _VALUE_START.search(text, position):
+        line, counted = line + text.count("\n", counted, start.start()), start.start()
         try:
-            value, position = decoder.raw_decode(text, position)
+            value, position = decoder.raw_decode(text, counted)
         except RecursionError:
             raise limits.too_deep(f"{path}, row {line},") from None
         except json.JSONDecodeError as error:
@@ -52,9 +51,7 @@ def records_in(document: Any, main_names: Collection[str]) -> list[Any]:
     values = list(document.values())
     tables = {key: value for key, value in document.items() if _is_list_of(value, dict)}
     if len(tables) == 1:
-        inherited = {
-            key: document[key] for key in ("model", "language") if isinstance(document.get(key), str)
-        }
+        inherited = {k: document[k] for k in ("model", "language") if isinstance(document.get(k), str)}
         return [inherited | row for row in next(iter(tables.values()))]
     if tables and all(isinstance(value, list) for value in values):
         return [{"category": key, **row} for key, rows in tables.items() for row in rows]
@@ -67,9 +64,7 @@ def records_in(document: Any, main_names: Collection[str]) -> list[Any]:
 def _is_one_record(document: dict[Any, Any], main_names: Collection[str]) -> bool:
     has_main = any(plain_name(key) in main_names and isinstance(cell, str) for key, cell in document.items())
     firsts = [value[0] for value in document.values() if _is_list_of(value, dict)]
-    return has_main or any(
-        {"role", "content"} <= set(each) or {"from", "value"} <= set(each) for each in firsts
-    )
+    return has_main or any({"role", "content"} <= set(f) or {"from", "value"} <= set(f) for f in firsts)
 
 
 def _transposed(columns: dict[Any, Any]) -> list[dict[Any, Any]]:
@@ -87,11 +82,6 @@ def _transposed(columns: dict[Any, Any]) -> list[dict[Any, Any]]:
 
 def _is_list_of(value: Any, kind: type) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(item, kind) for item in value)
-
-
-def _skip_space(text: str, position: int) -> int:
-    space = _SPACE.match(text, position)
-    return space.end() if space else position
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,9 +1,10 @@
-"""What a reader expects of a table, and the rows that it gets."""
+"""What a reader expects of a table, the file that it reads, and the rows that it gets."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,11 @@ def plain_name(name: object) -> str:
 
 
 def is_blank(value: Any) -> bool:
-    if isinstance(value, str):
-        return not value.strip()
-    return value is None or (isinstance(value, float) and value != value)
+    return not value.strip() if isinstance(value, str) else value is None or value != value
+
+
+def filled(cells: Iterable[Any]) -> int:
+    return sum(not is_blank(cell) for cell in cells)
 
 
 @dataclass(frozen=True)
@@ -35,34 +38,49 @@ class Layout:
     # Names for a table that has no header, given its width; and how to tell that a row is not a header.
     by_position: Callable[[int], Sequence[str]] | None = None
     is_data: Callable[[Cells], bool] | None = None
+    # Rewrites a JSON document of some special shape as a list of records, and leaves any other as it is.
+    reshape: Callable[[Any, "File"], Any] | None = None
 
-    def names_for(self, column: str, settings: Mapping[str, str]) -> list[str]:
-        if column in settings:
-            return [plain_name(settings[column])]
-        return [plain_name(column), *self.columns[column]]
 
-    def match(self, header: Iterable[Any], settings: Mapping[str, str]) -> dict[str, str]:
+@dataclass
+class File:
+    """A file, with what its reader expects of it and the user's settings."""
+
+    path: Path
+    layout: Layout
+    settings: Mapping[str, str]
+    semicolons: bool = False  # spreadsheets separate cells so where the comma marks decimals
+
+    def names_for(self, column: str) -> list[str]:
+        if column in self.settings:
+            return [plain_name(self.settings[column])]
+        return [plain_name(column), *self.layout.columns[column]]
+
+    def match(self, header: Iterable[Any]) -> dict[str, str]:
         """For each of our columns that `header` has, the plain name that it has there."""
         free = {plain_name(cell) for cell in header if isinstance(cell, str) and len(cell) < 200}
         found: dict[str, str] = {}
-        for column in sorted(self.columns, key=lambda name: name not in settings):
-            if name := next((each for each in self.names_for(column, settings) if each in free), None):
+        for column in sorted(self.layout.columns, key=lambda name: name not in self.settings):
+            if name := next((each for each in self.names_for(column) if each in free), None):
                 found[column] = name
                 free.remove(name)
         return found
 
+    def spec_with(self, setting: str) -> str:
+        return f'"{self.path.name}#{setting}"'
 
-@dataclass(frozen=True)
+
+@dataclass
 class Row:
     """One record, and where it came from."""
 
-    path: Path
+    file: File
     number: int
     cells: dict[str, Any]
-    semicolons: bool = False  # spreadsheets separate cells so where the comma marks decimals
 
     def error(self, problem: str) -> InputError:
-        return InputError(f"{self.path}, row {self.number}: {problem}")
+        return InputError(f"{self.file.path}, row {self.number}: {problem}")
 
-    def spec_with(self, setting: str) -> str:
-        return f'"{self.path.name}#{setting}"'
+
+def by_file(rows: Iterable[Row]) -> list[tuple[File, list[Row]]]:
+    return [(file, list(own)) for file, own in groupby(rows, lambda row: row.file)]

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from crossexam.datasets.sources.pins import SOURCES, Source, pinned_files
@@ -15,14 +15,13 @@ _TIMEOUT_SECONDS = 30
 
 
 def source(name: str) -> Path:
-    """The file or folder of a public source: from $CROSSEXAM_DATA/<name>/ if it is there, else downloaded."""
+    """The file or folder of the public source `name`: in $CROSSEXAM_DATA/<name>/ if there, else downloaded."""
     if name not in SOURCES:
         raise InputError(f"There is no public source {name!r}. There are: {', '.join(SOURCES)}.")
     pin = SOURCES[name]
-    if local := os.environ.get("CROSSEXAM_DATA"):
-        copy = Path(local).expanduser() / name / pin.entry
-        if copy.exists():
-            return copy
+    local = os.environ.get("CROSSEXAM_DATA")
+    if local and (copy := Path(local).expanduser() / name / pin.entry).exists():
+        return copy
     folder = work_folder() / "sources" / name / pin.commit[:12]
     _download(name, pin, folder)
     return folder / pin.entry
@@ -33,15 +32,13 @@ def _download(name: str, pin: Source, folder: Path) -> None:
     import pooch
     from tqdm.auto import tqdm
 
-    if pin.on_hub:
-        base, downloader = f"{HUB_DATASETS}/{pin.repository}/resolve/{pin.commit}/", _hub_downloader
-    else:
-        base, downloader = f"{GITHUB_FILES}/{pin.repository}/{pin.commit}/", _github_downloader
+    site = f"{HUB_DATASETS}/{pin.repository}/resolve" if pin.on_hub else f"{GITHUB_FILES}/{pin.repository}"
+    base, http = f"{site}/{pin.commit}/", pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
     store = pooch.create(folder, base, registry=pinned_files(name))
     pooch.get_logger().setLevel("WARNING")  # it would print a line with local paths for every file
     for file in tqdm(store.registry, desc=f"Fetching {name}", unit="file", delay=2, leave=False):
         try:
-            store.fetch(file, downloader=downloader(pin, file))
+            store.fetch(file, downloader=partial(_from_hub, pin, file) if pin.on_hub else http)
         except Exception as error:  # requests, the hub client and pooch share no base class
             mismatch = isinstance(error, ValueError) and "hash" in str(error)
             cause = "it does not match its pinned hash, and was discarded" if mismatch else _cause(error)
@@ -58,21 +55,9 @@ def _cause(error: Exception) -> str:
     return getattr(error, "strerror", None) or f"the download failed ({type(error).__name__})"
 
 
-def _github_downloader(pin: Source, file: str) -> Callable[..., None]:
-    import pooch
-
-    return pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
-
-
-def _hub_downloader(pin: Source, file: str) -> Callable[..., None]:
+def _from_hub(pin: Source, file: str, url: str, output: str, store: object) -> None:
     """Through the hub's client, so that the user's token, mirror and cache apply."""
+    import huggingface_hub
 
-    def download(url: str, output: str, store: object) -> None:
-        import huggingface_hub
-
-        cached = huggingface_hub.hf_hub_download(
-            pin.repository, file, repo_type="dataset", revision=pin.commit
-        )
-        shutil.copyfile(cached, output)
-
-    return download
+    cached = huggingface_hub.hf_hub_download(pin.repository, file, repo_type="dataset", revision=pin.commit)
+    shutil.copyfile(cached, output)

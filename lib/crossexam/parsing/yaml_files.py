@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 import yaml
 
-from crossexam.datasets.files import limits
-from crossexam.datasets.files.decoding import decode, read_bytes
 from crossexam.errors import InputError
+from crossexam.parsing import limits
+from crossexam.parsing.decoding import decode, read_bytes
 
 _TAG = "tag:yaml.org,2002:"
 _WHOLE = r"[-+]?(?:0|[1-9][0-9]*(?:_[0-9]{3})*)"
@@ -42,10 +42,16 @@ class _Loader(_SafeLoader):
 
 
 def read_yaml(path: str | Path) -> Any:
-    """The content of a YAML file, such as a params file. An empty file gives an empty dict."""
+    """Read a YAML file, such as a params file. `no` and `007` are text, and a repeated key is an error.
+
+    Args:
+        path: The file.
+
+    Returns:
+        Its content; an empty dict for an empty file.
+    """
     path = Path(path).expanduser()
-    text = decode(read_bytes(path, limits.MAX_YAML_BYTES), path, fix="Save it as UTF-8.")
-    content = parse_yaml(text, str(path))
+    content = parse_yaml(decode(read_bytes(path, limits.MAX_YAML_BYTES), path), str(path))
     return {} if content is None else content
 
 
