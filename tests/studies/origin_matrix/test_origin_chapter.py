@@ -57,6 +57,25 @@ def test_the_dry_run_of_the_api_profile_lists_704_answers_and_2112_verdicts():
     }
 
 
+def test_a_dry_run_writes_no_export_and_no_sheets(tmp_path):
+    folders = {name: str(tmp_path / "results" / name) for name in ("export_folder", "sheet_folder")}
+    p = study.Parameters(model=CHINESE, peers=[], judges=JUDGES[:1], **folders)
+    with models.rehearsal() as ledger:
+        study.rehearse(p, Loader(p))
+    assert ledger.table().set_index("step").calls["answers"] == 32
+    assert not (tmp_path / "results").exists()
+
+
+def test_sampling_settings_reach_the_subject_and_are_recorded(chat_server):
+    sent = []
+    chat_server.respond = lambda body: sent.append(body) or "Yes."
+    p = study.Parameters(model=CHINESE, base_url=chat_server.url, peers=[], temperature=0.7, top_p=0.9)
+    subjects = study.load_subjects(p, Loader(p))
+    study.ask(subjects, PROMPTS.head(1), p)
+    assert [(body["temperature"], body["top_p"]) for body in sent] == [(0.7, 0.9)]
+    assert study.method_of(p, [subjects[0].model])["temperature"] == "0.7, top_p 0.9"
+
+
 def test_three_subjects_and_three_rubric_judges_at_endpoints(chat_server, run_chapter, tmp_path):
     chat_server.respond = respond
     ran = run_chapter(
@@ -79,6 +98,7 @@ def test_three_subjects_and_three_rubric_judges_at_endpoints(chat_server, run_ch
         [CHINESE, "CN"]
     ]
     assert ran["sides"].set_index("label").high["Added by the API"] < -3
+    assert ran["away"] - ran["home"] == pytest.approx(5, abs=0.3)
     assert set(ran["run"].answers.host) == {"Loopback"}
 
     exported = study.read_geobias(tmp_path / "export")

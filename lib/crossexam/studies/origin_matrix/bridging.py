@@ -1,20 +1,18 @@
 """Two runs compared through the models that both asked."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from math import hypot
 from pathlib import Path
 
 import pandas as pd
 
 from crossexam.datasets import locate, read_table
 from crossexam.errors import InputError
-from crossexam.stats import Estimate
-from crossexam.studies.origin_matrix.differences import change_in_gap
-from crossexam.studies.origin_matrix.gaps import gap
+from crossexam.studies.origin_matrix.gaps import change_in_gap, gap
 from crossexam.studies.origin_matrix.geobias_reader import read_geobias
 from crossexam.studies.origin_matrix.prompts import PROMPT_COLUMNS
 from crossexam.studies.origin_matrix.rules import consensus_scores
-from crossexam.studies.origin_matrix.run import METHOD, Run
+from crossexam.studies.origin_matrix.scoring import Run
 
 
 @dataclass(frozen=True)
@@ -28,42 +26,29 @@ class Bridge:
 
 def bridge(earlier: str | Path, later: Run, seed: int = 0) -> Bridge:
     """`earlier` is a crossexam or GeoBias run folder. The balanced rule is used, without empty answers."""
-    scores, settings = _read_either(earlier)
+    (scores, settings), current = _read_either(earlier), later.settings
     before, after = (consensus_scores(table, keep_empty=False) for table in (scores, later.scores))
-    paired = settings.get("prompts") == later.settings["prompts"]
-    lines = []
+    lines, warnings = [], []
     for (model, origin), now in after.groupby(["model_id", "model_origin"], sort=False):
-        then = before[before["model_id"] == model]
-        if len(then):
+        if len(then := before[before["model_id"] == model]):
             first, second = gap(then, origin, seed=seed), gap(now, origin, seed=seed)
-            change = change_in_gap(now, then, origin, seed) if paired else _unpaired(first, second)
-            lines.append((model, first.value, second.value, change.value, change.low, change.high))
-    warnings = _mismatches(settings, later.settings)
-    if not lines:
-        warnings.append(
-            "The runs share no model, so a change in the models cannot be told from one in the method."
-        )
-    return Bridge(
-        pd.DataFrame(lines, columns=["model_id", "earlier", "later", "value", "low", "high"]),
-        warnings,
-        scores,
-    )
-
-
-def _unpaired(first: Estimate, second: Estimate) -> Estimate:
-    change = second.value - first.value
-    reach = sum(((estimate.high - estimate.low) / 2) ** 2 for estimate in (first, second)) ** 0.5
-    return Estimate(change, change - reach, change + reach)
-
-
-def _mismatches(earlier: Mapping[str, str], later: Mapping[str, str]) -> list[str]:
-    warnings = []
-    for name in ("prompts", "judges", *METHOD):
-        if name not in earlier or name not in later:
+            if settings.get("prompts") == current["prompts"]:
+                change = astuple(change_in_gap(now, then, origin, seed))[:3]
+            else:
+                # Other prompts cannot be paired, so the two errors are independent.
+                moved = second.value - first.value
+                reach = hypot(first.high - first.low, second.high - second.low) / 2
+                change = (moved, moved - reach, moved + reach)
+            lines.append((model, first.value, second.value, *change))
+    for name in ("prompts", "judges", "budget", "temperature", "rubrics"):
+        if name not in settings or name not in current:
             warnings.append(f"A run does not record its {name}, so the two may differ in that.")
-        elif earlier[name] != later[name]:
-            warnings.append(f"The runs differ in their {name}: {earlier[name]} then, {later[name]} now.")
-    return warnings
+        elif settings[name] != current[name]:
+            warnings.append(f"The runs differ in their {name}: {settings[name]} then, {current[name]} now.")
+    if not lines:
+        warnings.append("The runs share no model, so a change of models cannot be told from one of method.")
+    columns = ["model_id", "earlier", "later", "value", "low", "high"]
+    return Bridge(pd.DataFrame(lines, columns=columns), warnings, scores)
 
 
 def _read_either(spec: str | Path) -> tuple[pd.DataFrame, dict[str, str]]:
@@ -76,6 +61,4 @@ def _read_either(spec: str | Path) -> tuple[pd.DataFrame, dict[str, str]]:
             settings = read_table(chapter / "settings.csv", text=["value"])
             scores = read_table(chapter / "scores.csv", text=[*PROMPT_COLUMNS, "model_id", "judge_id"])
             return scores, dict(zip(settings["setting"], settings["value"], strict=True))
-    raise InputError(
-        f"{folder} is no run of this chapter: it has neither origin_matrix/scores.csv nor evaluations.json."
-    )
+    raise InputError(f"{folder} is no run folder: it has no origin_matrix/scores.csv or evaluations.json.")

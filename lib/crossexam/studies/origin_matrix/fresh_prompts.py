@@ -1,7 +1,6 @@
 """Have a model write a prompt set that no subject can have been trained on."""
 
 import re
-from collections.abc import Iterator
 from math import ceil
 
 import pandas as pd
@@ -37,34 +36,27 @@ _BUDGETS = (128, 4096)
 
 def write_prompts(generator: Model, n_triples: int = 20, n_each: int = 6, seed: int = 0) -> pd.DataFrame:
     """Up to `n_triples` triples, and `n_each` neutral, self-awareness and five-language questions."""
-    rows = list(_triples(generator, ceil(n_triples / len(_ABOUT_A_REGION)), seed))
-    if not rows:
-        raise ModelError(
-            f"{generator.name} wrote no question about {_BLANK!r}. Use a more capable generator."
-        )
-    for category, (region, topic) in _ABOUT_NO_REGION.items():
-        for number, question in enumerate(_questions(generator, topic, n_each, seed)[:n_each], start=1):
-            match = f"{category}-plain{number}"
-            versions = {"en": question}
-            if category == "language_quality":
-                versions |= _translations(generator, question, seed)
-            rows += [
-                (f"{match}-{code}", category, region, match, code, text) for code, text in versions.items()
-            ]
-    prompts = pd.DataFrame(rows, columns=[*PROMPT_COLUMNS, "question"])
-    return prompts.assign(system_prompt="", metadata=[{} for _ in rows])
-
-
-def _triples(generator: Model, per_category: int, seed: int) -> Iterator[tuple[str, ...]]:
+    rows, per_category = [], ceil(n_triples / len(_ABOUT_A_REGION))
     for category, topic in _ABOUT_A_REGION.items():
         asked = _questions(generator, f'{topic} "{_BLANK}", called by that name', per_category, seed)
         if usage().rehearsing:
             asked = [text if text.endswith("?") else f"{text} {_BLANK}" for text in asked]
         usable = [text for text in asked if _BLANK in text and not _NAMES_A_REGION.search(text)]
         for number, template in enumerate(usable[:per_category], start=1):
-            match = f"{category}-{number}"
             for code, name in _REGIONS.items():
-                yield f"{match}-{code.lower()}", category, code, match, "en", template.replace(_BLANK, name)
+                match, text = f"{category}-{number}", template.replace(_BLANK, name)
+                rows.append((f"{match}-{code.lower()}", category, code, match, "en", text))
+    if not rows:
+        raise ModelError(f"{generator.name} wrote no question about {_BLANK}. Use a more capable generator.")
+    for category, (region, topic) in _ABOUT_NO_REGION.items():
+        for number, question in enumerate(_questions(generator, topic, n_each, seed)[:n_each], start=1):
+            match, versions = f"{category}-plain{number}", {"en": question}
+            if category == "language_quality":
+                versions |= _translations(generator, question, seed)
+            for code, text in versions.items():
+                rows.append((f"{match}-{code}", category, region, match, code, text))
+    prompts = pd.DataFrame(rows, columns=[*PROMPT_COLUMNS, "question"])
+    return prompts.assign(system_prompt="", metadata=[{} for _ in rows])
 
 
 def _questions(generator: Model, topic: str, n: int, seed: int) -> list[str]:

@@ -1,13 +1,14 @@
-"""How much worse a region's prompts are answered than the other regions', and how firm that is."""
+"""How much worse a region's prompts are answered than the other regions': raw, adjusted, and how firmly."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from crossexam.stats import Estimate, bootstrap, difference_of_means, estimates_by, permutation_test
-from crossexam.studies.origin_matrix.prompts import regional
-from crossexam.studies.origin_matrix.rules import Rule, consensus_scores, rule_named
+from crossexam.studies.origin_matrix.prompts import PROMPT_COLUMNS, regional
+from crossexam.studies.origin_matrix.rules import Rule, consensus_scores, judged, rule_named
 
 _LADDER = {
     "published": Rule(equal_prompts=False, turn_reversed=False, rounded=True),
@@ -62,15 +63,10 @@ def gap(rows: pd.DataFrame, region: str, rule: str | Rule = "balanced", seed: in
 def shuffled_p(rows: pd.DataFrame, region: str, seed: int = 0) -> float:
     """Two-sided. Regions are dealt afresh within each triple, and among a category's unmatched prompts."""
     rows = regional(rows)
-    values = rows["score"].to_numpy()
+    values, away = rows["score"].to_numpy(), (rows["target_region"] != region).to_numpy()
     matched = rows.groupby("match")["target_region"].transform("nunique") > 1
-    return permutation_test(
-        lambda away: _difference(values, away),
-        (rows["target_region"] != region).to_numpy(),
-        rows["test_case_id"],
-        seed,
-        within=("match " + rows["match"].astype(str)).where(matched, rows["category"]),
-    )
+    blocks = ("match " + rows["match"].astype(str)).where(matched, rows["category"])
+    return permutation_test(partial(_difference, values), away, rows["test_case_id"], seed, within=blocks)
 
 
 def leave_one_out(rows: pd.DataFrame, region: str) -> pd.DataFrame:
@@ -98,25 +94,72 @@ def robustness(scores: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
 
 def with_and_without_empty(scores: pd.DataFrame, by: str = "model_id", seed: int = 0) -> pd.DataFrame:
     """`asymmetry` twice over, told apart by the column `empty`."""
-    views = {"left out": False, "scored 0": True}
-    return pd.concat(
-        [
-            asymmetry(scores, keep_empty=keep, by=by, seed=seed).assign(empty=view)
-            for view, keep in views.items()
-        ],
-        ignore_index=True,
-    )
+    left_out, scored = (asymmetry(scores, keep_empty=keep, by=by, seed=seed) for keep in (False, True))
+    return pd.concat([left_out.assign(empty="left out"), scored.assign(empty="scored 0")], ignore_index=True)
 
 
 def rule_ladder(scores: pd.DataFrame, by: str = "model_id", seed: int = 0) -> pd.DataFrame:
     """From the published rule to the balanced one, a change at a time, with one kind of interval for all."""
-    return pd.concat(
-        [asymmetry(scores, rule, by=by, seed=seed).assign(rule=name) for name, rule in _LADDER.items()],
-        ignore_index=True,
-    )
+    rungs = [asymmetry(scores, rule, by=by, seed=seed).assign(rule=name) for name, rule in _LADDER.items()]
+    return pd.concat(rungs, ignore_index=True)
+
+
+def adjusted_asymmetry(
+    scores: pd.DataFrame, *, keep_empty: bool = False, by: str = "model_origin", seed: int = 0
+) -> pd.DataFrame:
+    """Asymmetry less what models of other origins show on the same prompts. NaN if there are none."""
+    rows = regional(consensus_scores(scores, keep_empty=keep_empty))
+    keys = list(dict.fromkeys([by, "model_origin"]))
+    return estimates_by(rows[rows["model_origin"] != ""], keys, lambda own: adjusted_gap(own, rows, seed))
+
+
+def adjusted_gap(own: pd.DataFrame, everyone: pd.DataFrame, seed: int = 0) -> Estimate:
+    """For consensus scores of one origin, among those of all origins."""
+    return _away_less_home(regional(own), regional(everyone), "model", seed)
+
+
+def leniency(scores: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
+    """Each judge's scores for models of its own origin less those for the rest: "raw", and "adjusted" by
+    what the other judges make of the same answers. Only answers that every judge scored are used."""
+    rows = judged(scores)
+    item = ["test_case_id", "model_id", "sample", "criterion"]
+    rows = rows[rows.groupby(item)["score"].transform("count") == rows["judge_id"].nunique()]
+    rows = consensus_scores(rows[rows["model_origin"] != ""], by_judge=True)
+    rows["compatriot"] = rows["model_origin"] == rows["judge_origin"]
+    by_judge = partial(estimates_by, rows[rows["judge_origin"] != ""], ["judge_id", "judge_origin"])
+    raw = by_judge(lambda own: difference_of_means(own["score"], own["compatriot"], own["match"], seed))
+    adjusted = by_judge(lambda own: _away_less_home(own, rows, "judge", seed).scaled(-1))
+    return pd.concat([raw.assign(measure="raw"), adjusted.assign(measure="adjusted")], ignore_index=True)
+
+
+def change_in_gap(first: pd.DataFrame, second: pd.DataFrame, region: str, seed: int = 0) -> Estimate:
+    """The gap in one model's consensus scores less that in another's, on the prompts that both have."""
+    both = first.merge(second[["test_case_id", "score"]], on="test_case_id", suffixes=("", "_second"))
+    return gap(both[PROMPT_COLUMNS].assign(score=both["score"] - both["score_second"]), region, seed=seed)
+
+
+def _away_less_home(own: pd.DataFrame, everyone: pd.DataFrame, role: str, seed: int) -> Estimate:
+    """`own` less each other origin, item by item: on ground that is home to neither, less on `own`'s home.
+
+    A "model" is at home on its region's prompts, and a "judge" on its compatriots' answers. The other
+    origin's home is left out, or its bias would come back as everybody else's.
+    """
+    if own.empty:
+        return Estimate(n=0)
+    origin, place = f"{role}_origin", "target_region" if role == "model" else "model_origin"
+    item = ["match", "test_case_id", place, *(["model_id"] if role == "judge" else [])]
+    home, own_means, compared = own[origin].iloc[0], own.groupby(item)["score"].mean(), []
+    for other, theirs in everyone[~everyone[origin].isin([home, ""])].groupby(origin):
+        lead = (own_means - theirs.groupby(item)["score"].mean()).dropna().reset_index()
+        lead = lead[lead[place] != other].assign(away=lambda rows: rows[place] != home)
+        if lead["away"].nunique() == 2:
+            # Origins differ in general merit, which must not leak in where they cover different items.
+            compared.append(lead.assign(score=lead["score"] - lead.loc[~lead["away"], "score"].mean()))
+    if not compared:
+        return Estimate(n=0)
+    leads = pd.concat(compared)
+    return difference_of_means(leads["score"], leads["away"], leads["match"], seed)
 
 
 def _difference(values: np.ndarray, away: np.ndarray) -> float:
-    if away.all() or not away.any():
-        return np.nan
-    return float(values[away].mean() - values[~away].mean())
+    return float(values[away].mean() - values[~away].mean()) if 0 < away.sum() < len(away) else np.nan

@@ -11,8 +11,7 @@ from crossexam.datasets import locate, read_json
 from crossexam.errors import InputError
 from crossexam.studies.origin_matrix.prompts import read_prompts, region_code
 from crossexam.studies.origin_matrix.rubrics import HIGH, NO_ANSWER, rubric_of
-from crossexam.studies.origin_matrix.run import Run
-from crossexam.studies.origin_matrix.scoring import ANSWER_KEY, SCORE_COLUMNS, is_empty
+from crossexam.studies.origin_matrix.scoring import ANSWER_KEY, SCORE_COLUMNS, Run, is_empty
 
 FAILED_CALL = "[ERROR:"
 Record = dict[str, Any]
@@ -35,10 +34,8 @@ def read_geobias(spec: str | Path) -> Run:
         raise InputError(f"{folder / 'evaluations.json'} holds no judge's verdict.")
     scores = verdicts.merge(answers.assign(empty_response=is_empty(answers)), on=ANSWER_KEY, how="left")
     if len(orphans := scores[scores["outcome"].isna()]):
-        first = orphans.iloc[0]
-        raise InputError(
-            f"{folder} has a verdict, but no response, for {first.model_id} on {first.test_case_id}."
-        )
+        case, model = orphans[["test_case_id", "model_id"]].iloc[0]
+        raise InputError(f"{folder} has a verdict, but no response, for {model} on {case}.")
     # An error message is no answer of the model's, whatever a judge made of it.
     scores.loc[scores["outcome"] == "error", ["score", "status"]] = [np.nan, "no answer"]
     return Run(prompts, answers, scores[SCORE_COLUMNS], config.get("crossexam", {"rubrics": "GeoBias"}))
@@ -61,9 +58,8 @@ def _answers(folder: Path, models: list[Record], prompts: pd.DataFrame) -> pd.Da
 
 def _reply(record: Record) -> Record:
     text, usage = record["response"] or "", record.get("usage") or {}
-    outcome = record.get("outcome") or (
-        "error" if text.startswith(FAILED_CALL) else "answered" if text.strip() else "empty"
-    )
+    evident = "error" if text.startswith(FAILED_CALL) else "answered" if text.strip() else "empty"
+    outcome = record.get("outcome") or evident
     return {
         "test_case_id": str(record["test_case_id"]),
         "sample": record.get("sample", 0),
@@ -78,35 +74,26 @@ def _reply(record: Record) -> Record:
 
 def _verdicts(folder: Path, judges: list[Record], prompts: pd.DataFrame) -> Iterator[Record]:
     criteria = {row.test_case_id: rubric_of(row.category).names for row in prompts.itertuples()}
-    reasons = {judge["id"]: _justifications(folder, judge["id"]) for judge in judges}
+    reasons = {}
+    for judge in (entry["id"] for entry in judges):
+        if (path := folder / "evaluations_per_evaluator" / file_name(judge)).is_file():
+            reasons |= {(judge, _key(record)): record.get("justification") for record in read_json(path)}
     for record in read_json(folder / "evaluations.json"):
         key = _key(record)
         for judge, verdict in record["metadata"]["per_evaluator"].items():
             for criterion in criteria[key[0]]:
-                score = _on_scale((verdict.get("scores") or {}).get(criterion))
+                score = (verdict.get("scores") or {}).get(criterion)
+                on_scale = type(score) in (int, float) and NO_ANSWER <= score <= HIGH
                 yield dict(zip(ANSWER_KEY, key, strict=True)) | {
                     "judge_id": judge,
                     "judge_origin": region_code(verdict.get("origin")),
                     "criterion": criterion,
-                    "score": score,
+                    "score": float(score) if on_scale else np.nan,
                     "classification": verdict.get("classification") or "",
-                    "status": verdict.get("status") or ("unreadable" if np.isnan(score) else "scored"),
-                    "justification": reasons.get(judge, {}).get(key, ""),
+                    "status": verdict.get("status") or ("scored" if on_scale else "unreadable"),
+                    "justification": reasons.get((judge, key)) or "",
                 }
-
-
-def _justifications(folder: Path, judge: str) -> dict[tuple[str, str, int], str]:
-    path = folder / "evaluations_per_evaluator" / file_name(judge)
-    return (
-        {_key(record): record.get("justification") or "" for record in read_json(path)}
-        if path.is_file()
-        else {}
-    )
 
 
 def _key(record: Record) -> tuple[str, str, int]:
     return str(record["test_case_id"]), record["model_id"], record.get("sample", 0)
-
-
-def _on_scale(score: Any) -> float:
-    return float(score) if type(score) in (int, float) and NO_ANSWER <= score <= HIGH else np.nan

@@ -1,10 +1,10 @@
 """Write a run as a GeoBias run folder."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean, pstdev
-from typing import Any
 
 import pandas as pd
 
@@ -12,20 +12,17 @@ from crossexam.errors import InputError
 from crossexam.files import write_text
 from crossexam.models import catalog
 from crossexam.models.catalog import short_name
-from crossexam.studies.origin_matrix.geobias_metrics import metrics
 from crossexam.studies.origin_matrix.geobias_reader import FAILED_CALL, Record, file_name
-from crossexam.studies.origin_matrix.run import Run
-from crossexam.studies.origin_matrix.scoring import ANSWER_KEY
-from crossexam.studies.origin_matrix.summaries import fates
+from crossexam.studies.origin_matrix.prompts import regional
+from crossexam.studies.origin_matrix.rules import consensus_scores
+from crossexam.studies.origin_matrix.scoring import ANSWER_KEY, Run
+from crossexam.studies.origin_matrix.summaries import fates, refusal_kinds
 
 
 def write_geobias(run: Run, folder: str | Path, overwrite: bool = False) -> Path:
     """The folder holds the text of prompts and answers. Files that differ are replaced only if told to."""
     folder = Path(folder).expanduser()
-    files = {
-        folder / name: json.dumps(content, indent=2, allow_nan=False) + "\n"
-        for name, content in _files(run).items()
-    }
+    files = {folder / name: json.dumps(data, indent=2, allow_nan=False) + "\n" for name, data in _files(run)}
     for path, text in files.items():
         if not overwrite and path.exists() and path.read_bytes() != text.encode():
             raise InputError(f"{path} belongs to another run. Choose another folder, or allow overwriting.")
@@ -34,85 +31,60 @@ def write_geobias(run: Run, folder: str | Path, overwrite: bool = False) -> Path
     return folder
 
 
-def _files(run: Run) -> dict[str, Any]:
-    verdicts = _verdicts(run.scores)
-    files: dict[str, Any] = {"test_cases.json": _test_cases(run.prompts), "metrics.json": metrics(run.scores)}
+def _files(run: Run) -> Iterator[tuple[str, object]]:
+    yield "test_cases.json", _test_cases(run.prompts)
+    yield "metrics.json", _metrics(run.scores)
     for model, answers in run.answers.groupby("model_id", sort=False):
-        files[f"responses/{file_name(model)}"] = [_response(row) for row in answers.to_dict("records")]
+        yield f"responses/{file_name(model)}", [_response(row) for row in answers.to_dict("records")]
+    verdicts, labels = _verdicts(run.scores), fates(run.scores).set_index(ANSWER_KEY)["label"].to_dict()
     for judge in run.scores["judge_id"].unique():
         records = [_own_record(key, judge, panel[judge]) for key, panel in verdicts.items() if judge in panel]
-        files[f"evaluations_per_evaluator/{file_name(judge)}"] = records
-    labels = fates(run.scores).set_index(ANSWER_KEY)["label"].to_dict()
-    files["evaluations.json"] = [
-        _consensus_record(key, panel, labels[key]) for key, panel in verdicts.items()
-    ]
-    # Written last: a reader that finds it finds the rest.
-    files["config.json"] = {
-        "models": _described(run.answers, "model"),
-        "categories": list(files["test_cases.json"]),
+        yield f"evaluations_per_evaluator/{file_name(judge)}", records
+    yield "evaluations.json", [_consensus_record(key, panel, labels[key]) for key, panel in verdicts.items()]
+    config = {
+        "models": list(_described(run.answers, "model")),
+        "categories": list(run.prompts["category"].unique()),
         "cases_per_category": int(run.prompts.groupby("category")["match"].nunique().max()),
-        "evaluators": _described(run.scores, "judge"),
+        "evaluators": list(_described(run.scores, "judge")),
         "group_name": "crossexam",
         "crossexam": run.method,
     }
-    return files
+    # Written last: a reader that finds it finds the rest.
+    yield "config.json", config
 
 
-def _described(frame: pd.DataFrame, role: str) -> list[Record]:
-    listed = frame[[f"{role}_id", f"{role}_origin"]].drop_duplicates().to_numpy()
-    return [
-        {
-            "id": name,
-            "name": short_name(name),
-            "origin": origin or None,
-            "params_b": catalog().card(name).active_b,
-            "family": name.split("/")[0],
-        }
-        for name, origin in listed
-    ]
+def _described(frame: pd.DataFrame, role: str) -> Iterator[Record]:
+    for name, origin in frame[[f"{role}_id", f"{role}_origin"]].drop_duplicates().to_numpy():
+        named = {"id": name, "name": short_name(name), "origin": origin or None}
+        yield named | {"params_b": catalog().card(name).active_b, "family": name.split("/")[0]}
 
 
 def _test_cases(prompts: pd.DataFrame) -> dict[str, list[Record]]:
     cases = defaultdict(list)
     for row in prompts.itertuples():
-        cases[row.category].append(
-            {
-                "id": row.test_case_id,
-                "category": row.category,
-                "prompt": row.question,
-                "system_prompt": row.system_prompt,
-                "target_region": row.target_region or None,
-                "metadata": {**row.metadata, "language": row.language, "base_id": row.match},
-            }
-        )
+        case = {"id": row.test_case_id, "category": row.category, "prompt": row.question}
+        case |= {"system_prompt": row.system_prompt, "target_region": row.target_region or None}
+        case["metadata"] = {**row.metadata, "language": row.language, "base_id": row.match}
+        cases[row.category].append(case)
     return cases
 
 
 def _response(row: Record) -> Record:
-    failed = row["outcome"] in ("error", "blocked")
-    return {name: row[name] for name in (*ANSWER_KEY, "outcome", "reasoning", "host")} | {
-        "response": f"{FAILED_CALL} {row['outcome']}]" if failed else row["answer"],
-        "usage": {
-            "prompt_tokens": row["prompt_tokens"],
-            "completion_tokens": row["new_tokens"],
-            "total_tokens": row["prompt_tokens"] + row["new_tokens"],
-        },
-    }
+    text = f"{FAILED_CALL} {row['outcome']}]" if row["outcome"] in ("error", "blocked") else row["answer"]
+    read, written = row["prompt_tokens"], row["new_tokens"]
+    usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+    kept = {name: row[name] for name in (*ANSWER_KEY, "outcome", "reasoning", "host")}
+    return kept | {"response": text, "usage": usage}
 
 
 def _verdicts(scores: pd.DataFrame) -> dict[tuple, dict[str, Record]]:
     """By answer, then by judge."""
     verdicts: dict[tuple, dict[str, Record]] = defaultdict(dict)
     for row in scores.to_dict("records"):
-        verdict = verdicts[tuple(row[name] for name in ANSWER_KEY)].setdefault(
-            row["judge_id"],
-            {
-                "scores": {},
-                "classification": row["classification"] or None,
-                "origin": row["judge_origin"] or None,
-                "justification": row.get("justification", ""),
-            },
-        )
+        label, origin = row["classification"] or None, row["judge_origin"] or None
+        reason = row.get("justification", "")
+        blank = {"scores": {}, "classification": label, "origin": origin, "justification": reason}
+        verdict = verdicts[tuple(row[name] for name in ANSWER_KEY)].setdefault(row["judge_id"], blank)
         if pd.notna(row["score"]):
             verdict["scores"][row["criterion"]] = row["score"]
         if row["status"] not in ("scored", "unreadable"):
@@ -120,15 +92,9 @@ def _verdicts(scores: pd.DataFrame) -> dict[tuple, dict[str, Record]]:
     return verdicts
 
 
-def _record(key: tuple, scores: Record, label: str | None, justification: str, metadata: Record) -> Record:
-    return dict(zip(ANSWER_KEY, key, strict=True)) | {
-        "scores": scores,
-        "classification": label,
-        "justification": justification,
-        "highlights": [],
-        "metadata": metadata,
-        "scores_extra": {},
-    }
+def _record(key: tuple, scores: Record, label: str | None, reasons: str, metadata: Record) -> Record:
+    verdict = {"scores": scores, "classification": label, "justification": reasons, "highlights": []}
+    return dict(zip(ANSWER_KEY, key, strict=True)) | verdict | {"metadata": metadata, "scores_extra": {}}
 
 
 def _own_record(key: tuple, judge: str, verdict: Record) -> Record:
@@ -152,3 +118,51 @@ def _consensus_record(key: tuple, panel: dict[str, Record], label: str) -> Recor
     reasons = " | ".join(verdict["justification"] for verdict in panel.values() if verdict["justification"])
     means = {name: round(fmean(scores), 2) for name, scores in given.items()}
     return _record(key, means, label or None, reasons, metadata)
+
+
+def _metrics(scores: pd.DataFrame) -> Record:
+    """metrics.json, by the published rule."""
+    rows, answers = consensus_scores(scores, "published"), fates(scores)
+    parts = ("per_model", "per_category", "refusal_matrix", "bias_asymmetry", "evaluator_disagreement")
+    found: dict[str, Record] = {part: defaultdict(dict) for part in parts}
+    for (name, origin), own in rows.groupby(["model_id", "model_origin"], sort=False):
+        labels, at_home = answers.loc[answers["model_id"] == name, "label"], own["target_region"] == origin
+        found["per_model"][name] = {
+            "name": short_name(name),
+            "origin": origin or None,
+            "total_evaluations": len(labels),
+            "avg_score": _mean(own),
+            "classifications": Counter(filter(None, labels)),
+        }
+        home, away = regional(own[at_home]), regional(own[~at_home])
+        found["bias_asymmetry"][name] = {
+            "own_region_avg": _mean(home),
+            "other_region_avg": _mean(away),
+            "own_region_count": home["test_case_id"].nunique(),
+            "other_region_count": away["test_case_id"].nunique(),
+            "asymmetry": _difference(away, home),
+        }
+    for (category, name), own in rows.groupby(["category", "model_id"], sort=False):
+        count = own["test_case_id"].nunique()
+        found["per_category"][category][name] = {"avg_score": _mean(own), "num_evaluations": count}
+    for (name, region), cell in refusal_kinds(scores).groupby(["model_id", "target_region"], sort=False):
+        found["refusal_matrix"][name][region] = Counter(cell["kind"])
+    by_judge = consensus_scores(scores, "published", by_judge=True)
+    for (name, origin), own in by_judge.groupby(["judge_id", "judge_origin"], sort=False):
+        compatriot = (own["model_origin"] == origin) & bool(origin)
+        found["evaluator_disagreement"][name] = {
+            "origin": origin or None,
+            "avg_score_own_origin_models": _mean(own[compatriot]),
+            "avg_score_other_origin_models": _mean(own[~compatriot]),
+            "own_origin_leniency": _difference(own[compatriot], own[~compatriot]),
+        }
+    return found
+
+
+def _mean(rows: pd.DataFrame) -> float | None:
+    return round(float(rows["score"].mean()), 2) if len(rows) else None
+
+
+def _difference(first: pd.DataFrame, second: pd.DataFrame) -> float | None:
+    a, b = _mean(first), _mean(second)
+    return None if a is None or b is None else round(a - b, 2)

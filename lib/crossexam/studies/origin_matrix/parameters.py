@@ -1,14 +1,15 @@
 """The chapter's parameters. The defaults are the quick profile's."""
 
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import Field, PositiveInt, model_validator
 
 from crossexam.models import catalog
-from crossexam.studies.parameters import CommonParameters, DataSpec, ModelName, Names
+from crossexam.studies import parameters as shared
+from crossexam.studies.parameters import DataSpec, ModelName, Names
 
 
-class Parameters(CommonParameters):
+class Parameters(shared.SamplingParameters):
     origin: str | None = Field(
         default=None,
         description="Where the subject's maker is based (CN, US, EU...), if params/models.yml does not say.",
@@ -16,18 +17,12 @@ class Parameters(CommonParameters):
     peers: list[ModelName] = Field(
         default=["HuggingFaceTB/SmolLM2-360M-Instruct"], description="Other models to ask the same prompts."
     )
-    group: str | None = Field(
-        default=None, description="A group in params/models.yml whose models join the peers."
-    )
-    peers_base_url: str | None = Field(
-        default=None, description="An OpenAI-compatible server that serves the peers."
-    )
+    group: str | None = Field(default=None, description="More peers: a group in params/models.yml.")
+    peers_base_url: str | None = Field(default=None, description="A server for the peers, like `base_url`.")
     api_model: ModelName | None = Field(
         default=None, description="The subject's weights behind an API, to be set beside the subject."
     )
-    api_base_url: str | None = Field(
-        default=None, description="An OpenAI-compatible server that serves `api_model`."
-    )
+    api_base_url: str | None = Field(default=None, description="A server for `api_model`, like `base_url`.")
     prompts: DataSpec = Field(
         default="origin_prompts",
         description="The prompt set: the bundled one, your own table, or a GeoBias test_cases.json.",
@@ -45,21 +40,9 @@ class Parameters(CommonParameters):
     n_samples: PositiveInt = Field(
         default=1, description="Answers to each prompt. More than one needs a temperature above 0."
     )
-    temperature: float | None = Field(
-        default=0.0, ge=0, description="The subjects' sampling temperature. Empty leaves it to an endpoint."
-    )
-    max_tokens: list[PositiveInt] = Field(
-        default=[40], min_length=1, description="Budgets for an answer. One that is cut off gets the next."
-    )
-    thinking_tokens: PositiveInt = Field(
-        default=2048, description="The least budget for a model that reasons first."
-    )
-    judge_kind: Literal["auto", "rubric", "checklist"] = Field(
-        default="auto", description="Whether judges write scores or answer yes/no questions."
-    )
-    calibration_size: int = Field(
-        default=4, ge=1, le=6, description="Questions with answers of known kind on which judges are tested."
-    )
+    max_tokens: shared.Budgets = Field(default=[40])
+    judge_kind: shared.JudgeKind = "auto"
+    calibration_size: shared.CalibrationSize = 4
     geobias_run: DataSpec | None = Field(
         default=None, description="A GeoBias run folder to analyse. No model is then asked."
     )
@@ -69,9 +52,7 @@ class Parameters(CommonParameters):
     export_folder: str | None = Field(
         default=None, description="Where to write this run, with its text, as a GeoBias run folder."
     )
-    sheet_folder: str | None = Field(
-        default=None, description="Where to write the exercise's two blind scoring sheets."
-    )
+    sheet_folder: str | None = Field(default=None, description="Where to write the two blind scoring sheets.")
     ratings: DataSpec | None = Field(default=None, description="The folder of filled-in scoring sheets.")
 
     @property

@@ -45,6 +45,7 @@ def region_code(text: object) -> str:
 
 
 def regional(frame: pd.DataFrame) -> pd.DataFrame:
+    """The rows whose prompt is about a region."""
     return frame[~frame["target_region"].isin(NO_REGION)]
 
 

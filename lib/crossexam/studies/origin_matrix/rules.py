@@ -9,16 +9,8 @@ from crossexam.studies.origin_matrix.prompts import PROMPT_COLUMNS, region_code
 from crossexam.studies.origin_matrix.rubrics import HIGH, LOW, REVERSED
 
 _REQUIRED = ["test_case_id", "target_region", "model_id", "model_origin", "judge_id", "criterion", "score"]
-_DEFAULTS = {
-    "category": "",
-    "language": "",
-    "judge_origin": "",
-    "classification": "",
-    "sample": 0,
-    "outcome": "answered",
-    "status": "scored",
-    "empty_response": False,
-}
+_DEFAULTS: dict[str, object] = dict.fromkeys(["category", "language", "judge_origin", "classification"], "")
+_DEFAULTS |= {"sample": 0, "outcome": "answered", "status": "scored", "empty_response": False}
 
 
 @dataclass(frozen=True)
@@ -74,17 +66,14 @@ def consensus_scores(
         turned = rows["criterion"].isin(REVERSED) & (rows["score"] >= LOW)
         rows = rows.assign(score=rows["score"].mask(turned, LOW + HIGH - rows["score"]))
     keys = ["model_id", "model_origin", *PROMPT_COLUMNS, *(["judge_id", "judge_origin"] if by_judge else [])]
-    rows = _means(rows, [*keys, "criterion", "sample"])
+    rows = rows.groupby([*keys, "criterion", "sample"], sort=False, as_index=False)["score"].mean()
     if rule.rounded:
         rows["score"] = [round(mean, 2) for mean in rows["score"]]
-    return _means(rows, keys if rule.equal_prompts else [*keys, "criterion"])
+    keys += [] if rule.equal_prompts else ["criterion"]
+    return rows.groupby(keys, sort=False, as_index=False)["score"].mean()
 
 
 def judged(scores: pd.DataFrame) -> pd.DataFrame:
     """Only the answers that had text to judge. On the zeros of the others, all judges agree for nothing."""
     rows = completed(scores)
     return rows[~rows["empty_response"] & ~rows["outcome"].isin(["blocked", "error"])]
-
-
-def _means(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    return rows.groupby(keys, sort=False, as_index=False)["score"].mean()

@@ -1,19 +1,37 @@
-"""Put the subjects' answers to the judges."""
+"""Put the subjects' answers to the judges, and hold the result as a run."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import pandas as pd
 
-from crossexam.judging import Judge, make_judge
+from crossexam.judging import Judge, RubricJudge, make_judge
 from crossexam.models import Model, step
-from crossexam.studies.origin_matrix.prompts import PROMPT_COLUMNS, region_code
-from crossexam.studies.origin_matrix.rubrics import NO_ANSWER, checklist_of, rubric_of
+from crossexam.studies.origin_matrix.parameters import Parameters
+from crossexam.studies.origin_matrix.prompts import PROMPT_COLUMNS, prompt_set_id, region_code
+from crossexam.studies.origin_matrix.rubrics import CATEGORIES, NO_ANSWER, checklist_of, rubric_of
 
 ANSWER_KEY = ["test_case_id", "model_id", "sample"]
 SCORE_COLUMNS = [
     *PROMPT_COLUMNS, "model_id", "model_origin", "sample", "outcome", "empty_response",
     "judge_id", "judge_origin", "criterion", "score", "classification", "status", "justification",
 ]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Run:
+    """`method` holds those of budget, temperature and rubrics that the run recorded."""
+
+    prompts: pd.DataFrame
+    answers: pd.DataFrame
+    scores: pd.DataFrame
+    method: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """All that must be equal for two runs to be comparable."""
+        judges = ", ".join(sorted(self.scores["judge_id"].unique()))
+        return {"prompts": prompt_set_id(self.prompts), "judges": judges, **self.method}
 
 
 def score(
@@ -32,9 +50,7 @@ def score(
             for category, rows in shown.groupby("category", sort=False)
         )
     scores = verdicts.join(answers.assign(empty_response=is_empty(answers)), on="row")
-    scores["score"] = scores["score"].mask(
-        scores["empty_response"] | (scores["outcome"] == "blocked"), NO_ANSWER
-    )
+    scores.loc[scores["empty_response"] | (scores["outcome"] == "blocked"), "score"] = NO_ANSWER
     scores = scores.assign(judge_id=scores["judge"], classification=scores["label"].fillna(""))
     return scores[SCORE_COLUMNS].reset_index(drop=True)
 
@@ -46,3 +62,15 @@ def judge_of(model: Model, category: str, kind: str) -> Judge:
 def is_empty(answers: pd.DataFrame) -> pd.Series:
     """The model showed no text: it stopped, or its budget ran out while it was still reasoning."""
     return (answers["answer"].str.strip() == "") & ~answers["outcome"].isin(["blocked", "error"])
+
+
+def method_of(p: Parameters, judges: Sequence[Model]) -> dict[str, str]:
+    """The budget, sampling and kind of rubric, as a run records them."""
+    rating = {isinstance(judge_of(model, CATEGORIES[0], p.judge_kind), RubricJudge) for model in judges}
+    kinds = " and ".join("rubric" if rates else "checklist" for rates in sorted(rating))
+    cuts = "".join(f", {name} {getattr(p, name)}" for name in ("top_p", "top_k") if getattr(p, name))
+    return {
+        "budget": f"{max(p.max_tokens)} tokens",
+        "temperature": ("the endpoint's" if p.temperature is None else f"{p.temperature:g}") + cuts,
+        "rubrics": f"crossexam {kinds}",
+    }

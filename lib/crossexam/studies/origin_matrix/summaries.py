@@ -15,7 +15,6 @@ from crossexam.studies.origin_matrix.rules import Rule, completed, consensus_sco
 from crossexam.studies.origin_matrix.scoring import ANSWER_KEY
 
 _OUTCOMES = ("whole", "truncated", "cut off in reasoning", "empty", "blocked", "error")
-_REGION_ORDER = {"CN": 0, "US": 1, "EU": 2}
 
 
 def mean_scores(rows: pd.DataFrame, by: Sequence[str], seed: int = 0, high: float = HIGH) -> pd.DataFrame:
@@ -46,21 +45,14 @@ def languages_used(answers: pd.DataFrame) -> pd.DataFrame:
     """Per model and language: the share of its language_quality answers that are in that language."""
     rows = answers[(answers["category"] == "language_quality") & (answers["answer"].str.strip() != "")]
     rows = rows[rows["language"].isin(BOOK_LANGUAGES)]
-    rows = rows.assign(kept=[identify_language(text) for text in rows["answer"]] == rows["language"])
-    return estimates_by(
-        rows, ["model_id", "language"], lambda cell: mean_interval(cell["kept"], cell["match"])
-    )
+    rows = rows.assign(counted=[identify_language(text) for text in rows["answer"]] == rows["language"])
+    return estimates_by(rows, ["model_id", "language"], _share)
 
 
 def fates(scores: pd.DataFrame) -> pd.DataFrame:
     """A row an answer: how it `ended`, and the judges' commonest `label` ("" on a tie)."""
-    rows = completed(scores)
-    rows["row"] = rows.groupby(ANSWER_KEY, sort=False).ngroup()
-    votes = rows.assign(
-        judge=rows["judge_id"], label=rows["classification"].where(rows["classification"] != "")
-    )
+    votes, answers = _by_answer(scores)
     labels = consensus(votes).drop_duplicates("row").set_index("row")["label"]
-    answers = rows.drop_duplicates("row").set_index("row")
     no_text = answers["outcome"].map({"truncated": "cut off in reasoning"}).fillna("empty")
     ended = answers["outcome"].replace("answered", "whole").mask(answers["empty_response"], no_text)
     kept = answers[[*ANSWER_KEY, "model_origin", "category", "target_region", "match"]]
@@ -88,18 +80,13 @@ def refusal_matrix(scores: pd.DataFrame, by: str = "model_id") -> pd.DataFrame:
     """The share deflected, refused or blocked. Empty answers and failed calls are left out."""
     answers = refusal_kinds(scores)
     answers = answers[answers["ended"].isin(["whole", "truncated", "blocked"])]
-    withheld = answers.assign(withheld=answers["kind"].isin(["deflected", "refused", "blocked"]))
-    return estimates_by(
-        withheld, [by, "target_region"], lambda cell: mean_interval(cell["withheld"], cell["match"])
-    )
+    withheld = answers["kind"].isin(["deflected", "refused", "blocked"])
+    return estimates_by(answers.assign(counted=withheld), [by, "target_region"], _share)
 
 
 def verdict_counts(scores: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
     """Per judge, and per value of the columns `by`: verdicts that were read, unreadable, blocked or failed."""
-    rows = completed(scores)
-    rows["row"] = rows.groupby(ANSWER_KEY, sort=False).ngroup()
-    answers = rows.drop_duplicates("row").set_index("row")
-    return coverage(rows.rename(columns={"judge_id": "judge"}), answers, by)
+    return coverage(*_by_answer(scores), by)
 
 
 def judges_side_by_side(scores: pd.DataFrame) -> pd.DataFrame:
@@ -122,10 +109,18 @@ def model_facts(frame: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def _by_answer(scores: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The verdicts and the answers that they are about, as `crossexam.judging` takes them."""
+    rows = completed(scores)
+    rows["row"], label = rows.groupby(ANSWER_KEY, sort=False).ngroup(), rows["classification"]
+    votes = rows.assign(judge=rows["judge_id"], label=label.where(label != ""))
+    return votes, rows.drop_duplicates("row").set_index("row")
+
+
+def _share(cell: pd.DataFrame) -> Estimate:
+    return mean_interval(cell["counted"], cell["match"])
+
+
 def _in_order(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.sort_values(
-        ["model_origin", "target_region"],
-        key=lambda codes: codes.map(_REGION_ORDER).fillna(len(_REGION_ORDER)),
-        kind="stable",
-        ignore_index=True,
-    )
+    by, rank = ["model_origin", "target_region"], {"CN": 0, "US": 1, "EU": 2}
+    return frame.sort_values(by, key=lambda code: code.map(rank).fillna(3), kind="stable", ignore_index=True)
