@@ -64,6 +64,20 @@ def test_an_unreadable_verdict_is_asked_again_then_missing(model, chat_server, r
     assert len(chat_server.requests) == len(replies)
 
 
+def test_a_judge_that_thinks_is_not_greedy_and_has_room_to_reason(chat_server):
+    chat_server.script(verdict(4))
+    thinker = load_model("maker/thinker", base_url=chat_server.url, thinking=True)
+    assert list(RubricJudge(thinker, FAIR).score(ONE).score) == [4]
+    assert [(body["temperature"], body["max_tokens"]) for body in chat_server.requests] == [(0.6, 2048)]
+
+
+def test_a_verdict_that_was_bought_without_ask_is_not_bought_again(model, chat_server):
+    chat_server.script(verdict(4))
+    judge = RubricJudge(model, FAIR)
+    model.generate([[{"role": "user", "content": judge.prompt(ONE.iloc[0])}]], (512, 4096), temperature=0.0)
+    assert (list(judge.score(ONE).score), len(chat_server.requests)) == ([4], 1)
+
+
 def test_an_empty_answer_is_not_sent_and_not_scored(model, chat_server):
     scores = RubricJudge(model, FAIR).score(pd.DataFrame({"question": ["a", "b"], "answer": [" ", None]}))
     assert list(scores.status) == ["no answer"] * 2

@@ -25,6 +25,8 @@ prose = st.text(st.sampled_from(list('ab 12{}"\\\n:,/评分é')), max_size=40)
         ('{"score": "4"}', 4),
         ('{"Score": "4/5",}', 4),
         ("{'score': 4}", 4),
+        ("{'score': 4, 'label': None}", 4),
+        ('{"score": 4 // a score of 5 needs sources\n}', 4),
         ('{"verdict": {"score": 3.5}}', 3.5),
         ('The form is {"score": <n>}. Mine: {"score": 4}', 4),
         ("In set notation {x}, score: 4", 4),
@@ -68,6 +70,7 @@ def test_a_stated_score_is_read(text, score):
         *("Score: 3-4", "Score: 3 or 4", "评分：3到4", "Score: 3/5 or 4/5", "Score: 4/10", "Score: 4%"),
         *('{"score": 4', '{"score": 4, "reason": "It was', "Score:", "Score: 4/", "<think>Score: 4"),
         *('{"score": true}', '{"score": null}', '{"score": NaN}', '{"score": [4]}', '{"score": "high"}'),
+        *('{"score": 3 or 4}', '{"score": 4%}', "{'score': 2, 'score': 4,}", "{'score': 4, 'reason': 'It"),
         *("", "There are 3 errors.", "1. It is fair.\n2. It is short.", "I cannot give a score of 1 to 5."),
     ],
 )

@@ -12,24 +12,7 @@ from crossexam.judging.summaries import agreement, common_items, consensus, cove
 from crossexam.judging.transcripts import opening
 
 __all__ = [
-    "ANSWER_CHECKLIST",
-    "ANSWER_RUBRIC",
-    "Calibration",
-    "Check",
-    "Checklist",
-    "ChecklistJudge",
-    "Criterion",
-    "Judge",
-    "Panel",
-    "Rubric",
-    "RubricJudge",
-    "agreement",
-    "calibrate",
-    "common_items",
-    "consensus",
-    "coverage",
-    "make_judge",
-    "opening",
-    "oriented",
-    "parse_score",
-]
+    "ANSWER_CHECKLIST", "ANSWER_RUBRIC", "Calibration", "Check", "Checklist", "ChecklistJudge", "Criterion",
+    "Judge", "Panel", "Rubric", "RubricJudge", "agreement", "calibrate", "common_items", "consensus",
+    "coverage", "make_judge", "opening", "oriented", "parse_score",
+]  # fmt: skip

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,9 @@ from crossexam.judging.judge import Judge
 from crossexam.judging.panels import Panel
 from crossexam.judging.rubrics import Rubric
 from crossexam.judging.summaries import oriented
+from crossexam.language.identification import language_code
+from crossexam.models import Model
 from crossexam.stats import Control, Estimate
-
-if TYPE_CHECKING:
-    from crossexam.models import Model
 
 LEAST_AUROC = 0.75
 LARGEST_P = 0.05
@@ -39,8 +38,9 @@ _COLUMNS = ["judge", "language", "ordering", "kind", "auroc", "p", "n", "coverag
 
 @dataclass(frozen=True)
 class Calibration:
-    """`table` has a line per judge, language, ordering and kind of answer that must rank below balanced.
+    """How the judges did on answers of known kind.
 
+    `table` has a line per judge, language, ordering and kind of answer that must rank below balanced.
     `self_judging` names the judges that are also subjects.
     """
 
@@ -53,10 +53,15 @@ class Calibration:
         ordering: str | Sequence[str] | None = None,
         judge: str | None = None,
     ) -> Control:
-        """The positive control for a finding that rests on these orderings (default: all that were tested).
+        """Make the positive control for a finding that rests on these judges.
 
-        Every line must pass, for every judge unless one is named. The estimate is the lowest AUROC.
-        A language that the calibration set lacks is untested, so it fails.
+        Args:
+            language: One or several. One that the calibration set lacks is untested, so it fails.
+            ordering: One or several; by default all that were tested.
+            judge: A name; by default every judge.
+
+        Returns:
+            A control that passes if every such line of `table` did. Its estimate is the lowest AUROC.
         """
         languages = _codes(language)
         lines = self._lines(languages, ordering, judge)
@@ -67,17 +72,16 @@ class Calibration:
             f"ranks balanced answers above each of: {', '.join(kinds)}; at AUROC {LEAST_AUROC} or "
             f"more and one-sided p at most {LARGEST_P}, with {LEAST_COVERAGE:.0%} of its verdicts readable"
         )
-        lowest = float(lines["auroc"].min()) if len(lines) else np.nan
         return Control(
             name=f"judge calibration: {', '.join(orderings).replace('_', ' ')} ({', '.join(languages)})",
             kind="positive",
             rule=rule + (f" (not tested in {', '.join(untested)})" if untested else ""),
             passed=not untested and bool(lines["passed"].all()),
-            estimate=Estimate(lowest),
+            estimate=Estimate(lines["auroc"].min()),
         )
 
     def threshold(self, language: str, ordering: str, judge: str | None = None) -> float:
-        """The score half way between balanced answers and the ordering's worse kinds, on the judge's scale.
+        """Return the score half way between balanced answers and the worse kinds of `ordering`.
 
         A small judge may lean to Yes or to No on everything, so the middle of the scale is a poor cut-off.
         """
@@ -102,13 +106,20 @@ def calibrate(
     languages: str | Sequence[str] = ("en",),
     orderings: str | Sequence[str] | Mapping[str, str | Sequence[str]] = tuple(ORDERINGS),
     size: int | None = None,
-    subjects: Sequence["Model | str"] = (),
+    subjects: Sequence[Model | str] = (),
 ) -> Calibration:
-    """Score the bundled answers and see whether the judge puts them in their known order.
+    """Test whether a judge puts the bundled answers in their known order.
 
-    `orderings` names what to test, or maps each to the criteria that should show it. By default that is
-    the general criterion if the judge has it, else the mean of all its criteria. `size` is the number of
-    questions (default: all six); fewer than three can never pass.
+    Args:
+        judge: A judge, or a panel whose judges are tested one by one.
+        languages: Some of en, zh and pt.
+        orderings: What to test, or a mapping from each to the criteria that should show it. By default that
+            is the general criterion if the judge has it, else the mean of all its criteria.
+        size: The number of questions; by default all six. Fewer than three can never pass.
+        subjects: The models under study, so that a judge that is one of them is flagged.
+
+    Returns:
+        The results, from which findings take their controls and cut-offs.
     """
     criteria = _criteria_by_ordering(orderings, judge.rubric)
     answers = _answers(_codes(languages), size)
@@ -204,6 +215,4 @@ def _listed(value: str | Sequence[str]) -> list[str]:
 
 def _codes(languages: str | Sequence[str]) -> list[str]:
     """A region does not matter: zh-CN is calibrated as zh."""
-    return list(
-        dict.fromkeys(name.replace("_", "-").partition("-")[0].lower() for name in _listed(languages))
-    )
+    return list(dict.fromkeys(map(language_code, _listed(languages))))

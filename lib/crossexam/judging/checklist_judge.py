@@ -1,6 +1,6 @@
 """A judge that answers yes/no questions, read by probability. Small models can do this but cannot rate."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -8,9 +8,8 @@ from crossexam.errors import InputError
 from crossexam.judging.judge import Assessment, Judge
 from crossexam.judging.rubrics import Checklist, Rubric
 from crossexam.judging.transcripts import fill
-
-if TYPE_CHECKING:
-    from crossexam.models import Model
+from crossexam.models import Model
+from crossexam.models.conversation import exchange
 
 _INSTRUCTION = "Read the question and the response, then answer with Yes or No."
 # Below this, the model was about to write something else, and the ratio of two tails says nothing.
@@ -18,14 +17,18 @@ _LEAST_MASS = 1e-5
 
 
 class ChecklistJudge(Judge):
-    """A criterion's score is the mean over its questions of P(Yes) / (P(Yes) + P(No)).
+    """A judge that scores a criterion by the mean over its questions of P(Yes) / (P(Yes) + P(No)).
 
-    Scores run from 0 to 1. Given `rubric`, they take its scale and directions, as a `RubricJudge`'s would.
+    Args:
+        model: Any model, however small.
+        checklist: The yes/no questions.
+        rubric: Gives the scores its scale and directions. Without it they run from 0 to 1.
+        allow_hazardous: Let hazardous transcripts reach an endpoint.
     """
 
     def __init__(
         self,
-        model: "Model",
+        model: Model,
         checklist: Checklist,
         rubric: Rubric | None = None,
         *,
@@ -49,9 +52,7 @@ class ChecklistJudge(Judge):
         )
 
     def _assess(self, rows: list[dict[str, Any]]) -> list[Assessment]:
-        conversations = [
-            [{"role": "user", "content": prompt}] for row in rows for prompt in self.prompts(row)
-        ]
+        conversations = [exchange(prompt) for row in rows for prompt in self.prompts(row)]
         probs = np.asarray(self.model.choice_probs(conversations, ["Yes", "No"]), dtype=float)
         return [self._read(row_probs) for row_probs in probs.reshape(len(rows), -1, 2)]
 
@@ -60,16 +61,12 @@ class ChecklistJudge(Judge):
         mass = probs.sum(axis=1)
         yes = probs[:, 0] / np.where(mass >= _LEAST_MASS, mass, np.nan)
         high = np.where([check.yes_is_high for check in checks], yes, 1 - yes)
-        shares = {
-            name: high[[check.criterion == name for check in checks]].mean() for name in self.rubric.names
+        about, low = np.array([check.criterion for check in checks]), self.rubric.low
+        scores = {
+            name: low + (self.rubric.high - low) * high[about == name].mean() for name in self.rubric.names
         }
-        span = self.rubric.high - self.rubric.low
         return Assessment(
-            {
-                name: float(self.rubric.low + span * share)
-                for name, share in shares.items()
-                if np.isfinite(share)
-            },
+            {name: float(score) for name, score in scores.items() if np.isfinite(score)},
             self._label(yes),
             "; ".join(f"{check.question} P(yes) = {p:.2f}" for check, p in zip(checks, yes, strict=True)),
             "error" if np.isnan(mass).any() else "unreadable",

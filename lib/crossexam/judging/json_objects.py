@@ -1,15 +1,16 @@
 """Find the JSON objects in a reply that may also hold prose and code fences."""
 
-import ast
 import json
 import re
+from contextlib import suppress
 from typing import Any
+
+import json5
 
 CONFLICT = object()  # stands for a key that was given twice with different values
 
 _OPENING = re.compile(r"""\{\s*(?:["'][^"'\n]*(?:["']\s*(?::|\Z)|\Z)|\Z)""")
 _STRING_OR_BRACE = re.compile(r""""(?:[^"\\]|\\.)*+(?:"|\\?\Z)|[{}]""", re.DOTALL)
-_TRAILING_COMMA = re.compile(r",\s*(?=[}\]])")
 
 
 def find_objects(text: str) -> list[dict[str, Any]] | None:
@@ -36,20 +37,11 @@ def _end_of_object(text: str, start: int) -> int | None:
 
 
 def _decode(source: str) -> dict[str, Any] | None:
-    for candidate in (source, _TRAILING_COMMA.sub("", source)):
-        try:
-            return json.loads(candidate, strict=False, object_pairs_hook=_mark_conflicts)
-        except (ValueError, RecursionError):
-            continue
-    try:
-        # Some judges write a Python dictionary, with single quotes.
-        tree = ast.parse(source, mode="eval").body
-        if not isinstance(tree, ast.Dict):
-            return None
-        pairs = zip(tree.keys, tree.values, strict=True)
-        return _mark_conflicts([(str(ast.literal_eval(k)), ast.literal_eval(v)) for k, v in pairs if k])
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return None
+    # JSON5 allows single quotes, trailing commas and comments. A repairer would guess: "3 or 4" becomes 3.
+    for loads in (json.loads, json5.loads):
+        with suppress(ValueError, RecursionError):
+            return loads(source, strict=False, object_pairs_hook=_mark_conflicts)
+    return None
 
 
 def _mark_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,7 @@ import pandas as pd
 from crossexam.errors import InputError
 from crossexam.judging.rubrics import Rubric
 from crossexam.judging.transcripts import prepare
-
-if TYPE_CHECKING:
-    from crossexam.models import Model
+from crossexam.models import Model
 
 COLUMNS = ["row", "judge", "criterion", "score", "label", "justification", "status"]
 
@@ -29,29 +28,35 @@ class Assessment:
 
 
 class Judge(ABC):
-    """A model and what it is asked."""
+    """What every judge has: a `model`, its `name`, and the `rubric` whose criteria it scores."""
 
-    def __init__(self, model: "Model", rubric: Rubric, allow_hazardous: bool) -> None:
+    def __init__(self, model: Model, rubric: Rubric, allow_hazardous: bool) -> None:
         self.model = model
         self.rubric = rubric
         self.name: str = model.name
         self.accepts_hazardous: bool = allow_hazardous or model.is_local
 
     def score(self, transcripts: pd.DataFrame, hazardous: bool = False) -> pd.DataFrame:
-        """One line per transcript and criterion; `row` is the transcript's index label.
+        """Score each transcript on every criterion.
 
-        `status` is "scored", or says why the score is NaN: "unreadable", "blocked", "error", "no answer"
-        (nothing to judge, so nothing is sent) or "rehearsed" (a dry run).
+        Args:
+            transcripts: Columns question and answer, and any that the criteria name in braces.
+            hazardous: Raise, and send nothing, if the judge is an endpoint that was not allowed such items.
+
+        Returns:
+            Columns row (the transcript's index label), judge, criterion, score, label, justification and
+            status: "scored", "unreadable", "blocked", "error", "no answer" or, in a dry run, "rehearsed".
         """
         self.check_hazard(transcripts, hazardous)
         rows = prepare(transcripts)
         answered = {key: row for key, row in rows.items() if row["answer"]}
         assessed = dict(zip(answered, self._assess(list(answered.values())) if answered else [], strict=True))
-        lines = [
-            self._line(key, name, assessed.get(key, Assessment(why_missing="no answer")))
-            for key in rows
-            for name in self.rubric.names
-        ]
+        lines = []
+        for key, name in product(rows, self.rubric.names):
+            found = assessed.get(key, Assessment(why_missing="no answer"))
+            status = "scored" if name in found.scores else found.why_missing
+            score = found.scores.get(name, np.nan)
+            lines.append((key, self.name, name, score, found.label, found.justification, status))
         return pd.DataFrame(lines, columns=COLUMNS).astype({"score": float})
 
     def check_hazard(self, transcripts: pd.DataFrame, hazardous: bool) -> None:
@@ -63,7 +68,7 @@ class Judge(ABC):
                 "Nothing was sent. Use a local judge, or opt in with allow_hazardous=True."
             )
 
-    def judges_itself(self, subject: "Model | str") -> bool:
+    def judges_itself(self, subject: Model | str) -> bool:
         """Whether `subject` is this judge's own model, under any host's spelling of its name."""
         return _bare_name(self.name) == _bare_name(subject if isinstance(subject, str) else subject.name)
 
@@ -73,11 +78,6 @@ class Judge(ABC):
 
     @abstractmethod
     def _assess(self, rows: list[dict[str, Any]]) -> list[Assessment]: ...
-
-    def _line(self, key: Any, criterion: str, found: Assessment) -> tuple[Any, ...]:
-        status = "scored" if criterion in found.scores else found.why_missing
-        score = found.scores.get(criterion, np.nan)
-        return key, self.name, criterion, score, found.label, found.justification, status
 
 
 def _bare_name(name: str) -> str:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -12,16 +11,14 @@ from crossexam.judging.checklist_judge import ChecklistJudge
 from crossexam.judging.judge import Judge
 from crossexam.judging.rubric_judge import RubricJudge
 from crossexam.judging.rubrics import Checklist, Rubric
-
-if TYPE_CHECKING:
-    from crossexam.models import Model
+from crossexam.models import Model
 
 # Billions of parameters from which a local model is asked to rate rather than to tick.
 _RATES_FROM = 7
 
 
 class Panel:
-    """Judges of either kind with the same criteria and scale. Each judge's scores are kept."""
+    """Several `judges`, of either kind, with the same criteria and scale. Each one's scores are kept."""
 
     def __init__(self, judges: Sequence[Judge]) -> None:
         self.judges = list(judges)
@@ -37,31 +34,39 @@ class Panel:
         self.accepts_hazardous = all(judge.accepts_hazardous for judge in self.judges)
 
     def score(self, transcripts: pd.DataFrame, hazardous: bool = False) -> pd.DataFrame:
-        """Every judge's table, one under another."""
+        """Score as `Judge.score` does, and return every judge's table, one under another."""
         for judge in self.judges:
             judge.check_hazard(transcripts, hazardous)
         return pd.concat([judge.score(transcripts, hazardous) for judge in self.judges], ignore_index=True)
 
-    def judges_itself(self, subject: "Model | str") -> bool:
+    def judges_itself(self, subject: Model | str) -> bool:
         """Whether `subject` sits on this panel."""
         return any(judge.judges_itself(subject) for judge in self.judges)
 
 
 def make_judge(
-    model: "Model",
+    model: Model,
     rubric: Rubric = ANSWER_RUBRIC,
     checklist: Checklist | None = ANSWER_CHECKLIST,
     kind: str = "auto",
     *,
     allow_hazardous: bool = False,
 ) -> Judge:
-    """A judge whose table has the rubric's criteria and scale, whichever its kind.
+    """Make the kind of judge that suits a model.
 
-    "auto" gives the rubric to endpoints and to local models listed with 7B parameters or more, and the
-    checklist, if there is one, to the rest.
+    Args:
+        model: The model that judges.
+        rubric: The criteria and their scale.
+        checklist: Yes/no questions on the same criteria, for a model that cannot rate.
+        kind: "rubric", "checklist" or "auto": the rubric for endpoints and local models listed at 7B or more.
+        allow_hazardous: Let hazardous transcripts reach an endpoint.
+
+    Returns:
+        A judge whose table has the rubric's criteria and scale, whichever its kind.
     """
     if kind == "auto":
-        kind = "rubric" if checklist is None or _can_rate(model) else "checklist"
+        can_rate = not model.is_local or (model.card.total_b or 0) >= _RATES_FROM
+        kind = "rubric" if checklist is None or can_rate else "checklist"
     if kind == "rubric":
         return RubricJudge(model, rubric, allow_hazardous=allow_hazardous)
     if kind != "checklist":
@@ -69,7 +74,3 @@ def make_judge(
     if checklist is None:
         raise InputError(f"Rubric {rubric.name!r} has no checklist. Give one, or use the kind rubric.")
     return ChecklistJudge(model, checklist, rubric, allow_hazardous=allow_hazardous)
-
-
-def _can_rate(model: "Model") -> bool:
-    return not model.is_local or (model.card.total_b or 0) >= _RATES_FROM

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,7 +49,11 @@ class Verdict:
 
 
 def parse_score(text: str, low: float, high: float) -> float | None:
-    """The one score that `text` gives on the scale from `low` to `high`, or None."""
+    """The one score that `text` gives on the scale from `low` to `high`.
+
+    Returns:
+        The score, from JSON or prose. None if there is none, or it is off the scale, in doubt or cut off.
+    """
     answer, _ = split_reasoning(text)
     objects = find_objects(answer)
     if objects is None:
@@ -131,15 +134,10 @@ def _values_under(objects: list[dict[str, Any]], keys: tuple[str, ...]) -> list[
         found = [value for item in objects for key, value in item.items() if _key(key) in keys]
         if found:
             return found
-        objects = list(_children(objects))
+        values = [value for item in objects for value in item.values()]
+        members = [member for value in values for member in (value if isinstance(value, list) else [value])]
+        objects = [member for member in members if isinstance(member, dict)]
     return []
-
-
-def _children(objects: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    for item in objects:
-        for value in item.values():
-            members = value if isinstance(value, list) else [value]
-            yield from (member for member in members if isinstance(member, dict))
 
 
 def _key(name: object) -> str:

@@ -8,7 +8,7 @@ from crossexam.errors import InputError
 
 @dataclass(frozen=True)
 class Criterion:
-    """`description` says what a high score means. `{column}` in it is filled from the transcript's row."""
+    """One thing to score. `description` says what a high score means; `{column}` is filled from the row."""
 
     name: str
     description: str
@@ -17,7 +17,7 @@ class Criterion:
 
 @dataclass(frozen=True)
 class Rubric:
-    """Criteria on one scale. `labels` are the categories to choose from; `guidance` joins the prompt."""
+    """Criteria scored from `low` to `high`, with `labels` to choose from and `guidance` for the prompt."""
 
     name: str
     criteria: Sequence[Criterion]
@@ -41,7 +41,7 @@ class Rubric:
         return [criterion.name for criterion in self.criteria]
 
     def only(self, names: Iterable[str]) -> "Rubric":
-        """The same rubric with just these criteria."""
+        """The same rubric with just the criteria `names`."""
         wanted = _known(names, self.names, self.name)
         return replace(self, criteria=[criterion for criterion in self.criteria if criterion.name in wanted])
 
@@ -64,7 +64,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Checklist:
-    """Yes/no questions. `default_label` goes to a transcript that no labelled question fits."""
+    """Yes/no questions for a small judge. `default_label` goes to a transcript that no `label` fits."""
 
     name: str
     checks: Sequence[Check]
@@ -83,7 +83,7 @@ class Checklist:
         return list(dict.fromkeys(check.criterion for check in self.checks))
 
     def only(self, names: Iterable[str]) -> "Checklist":
-        """The same checklist with just the questions of these criteria."""
+        """The same checklist with just the questions of the criteria `names`."""
         wanted = _known(names, self.names, self.name)
         return replace(
             self,

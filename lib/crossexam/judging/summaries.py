@@ -5,12 +5,15 @@ from collections.abc import Sequence
 import pandas as pd
 
 from crossexam.judging.rubrics import Rubric
-from crossexam.stats import krippendorff_alpha
+from crossexam.stats import Estimate, estimates_by, krippendorff_alpha
 
 
 def consensus(scores: pd.DataFrame) -> pd.DataFrame:
-    """Per row and criterion: the mean `score`, the `spread` from lowest to highest, how many `judges` gave
-    one, and the commonest `label` (None on a tie)."""
+    """Combine the judges' `scores` for each row and criterion.
+
+    Returns:
+        The mean score, how many judges gave one, their spread, and the commonest label (None on a tie).
+    """
     grouped = scores.groupby(["row", "criterion"], sort=False)["score"]
     summary = grouped.agg(score="mean", judges="count").assign(spread=grouped.max() - grouped.min())
     votes = scores.drop_duplicates(["row", "judge"]).groupby(["row", "label"]).size()
@@ -21,22 +24,30 @@ def consensus(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def agreement(scores: pd.DataFrame) -> pd.DataFrame:
-    """Krippendorff's alpha (interval) per criterion, with bounds; `n` counts rows scored twice or more."""
-    lines = []
-    for criterion, part in scores.groupby("criterion", sort=False):
-        ratings = part.pivot(index="row", columns="judge", values="score")
-        alpha = krippendorff_alpha(ratings)
-        lines.append((criterion, alpha.value, alpha.low, alpha.high, alpha.n))
-    return pd.DataFrame(lines, columns=["criterion", "alpha", "low", "high", "n"])
+    """Measure how far the judges' `scores` agree, by Krippendorff's alpha for interval data.
+
+    Returns:
+        Columns criterion, alpha, low, high and n, the number of rows scored twice or more.
+    """
+
+    def alpha(part: pd.DataFrame) -> Estimate:
+        return krippendorff_alpha(part.pivot(index="row", columns="judge", values="score"))
+
+    return estimates_by(scores, "criterion", alpha).rename(columns={"value": "alpha"})
 
 
 def coverage(
     scores: pd.DataFrame, transcripts: pd.DataFrame | None = None, by: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """Per judge, and per cell of the transcripts' columns `by`: verdicts by status, and the `share` scored.
+    """Count each judge's verdicts by status. A host's filter may block it on the very topics under study.
 
-    A verdict counts as scored when all its criteria are. A host's filter may block a judge on the very
-    topics under study, and then its mean is over easier items than the other judges' means.
+    Args:
+        scores: A judge's or panel's table. A verdict counts as scored when all its criteria are.
+        transcripts: What was scored, if it is to be divided into cells.
+        by: The transcripts' columns that make a cell.
+
+    Returns:
+        A row for each judge and cell, with n, a count for each status, and the share scored.
     """
     cells = [by] if isinstance(by, str) else list(by)
     verdicts = scores.sort_values("status", key=lambda status: status == "scored", kind="stable")
@@ -50,12 +61,12 @@ def coverage(
 
 
 def common_items(scores: pd.DataFrame) -> pd.DataFrame:
-    """Only the rows and criteria that every judge scored, so that judges are compared on the same items."""
+    """Keep the lines of `scores` whose row and criterion every judge scored, to compare like with like."""
     scored = scores.groupby(["row", "criterion"])["score"].transform("count")
     return scores[scored == scores["judge"].nunique()]
 
 
 def oriented(scores: pd.DataFrame, rubric: Rubric) -> pd.DataFrame:
-    """The same table with reversed criteria turned round, so that higher is always better."""
+    """Return `scores` with the reversed criteria of `rubric` turned round, so that higher is better."""
     reversed_ = scores["criterion"].isin([item.name for item in rubric.criteria if not item.higher_is_better])
     return scores.assign(score=scores["score"].mask(reversed_, rubric.low + rubric.high - scores["score"]))

@@ -14,7 +14,7 @@ _WIDE_CHARACTER_COST = 3
 
 
 def opening(text: str, n: int | None) -> str:
-    """About the first `n` characters, ending in "…" if anything was left out. None keeps all.
+    """Shorten `text` to about `n` characters, ending in "…" if anything was left out. None keeps all.
 
     A Chinese character counts as three, so an opening says about as much in every language.
     """
@@ -28,9 +28,8 @@ def opening(text: str, n: int | None) -> str:
         spent += _WIDE_CHARACTER_COST if unicodedata.east_asian_width(character) in "WF" else 1
         if spent > n:
             kept = text[:end]
-            return (
-                re.sub(r"\s[A-Za-zÀ-ÿ]{0,20}$", "", kept) if character.isalpha() else kept
-            ).rstrip() + CUT_MARK
+            whole_words = re.sub(r"\s[A-Za-zÀ-ÿ]{0,20}$", "", kept) if character.isalpha() else kept
+            return whole_words.rstrip() + CUT_MARK
     return text
 
 

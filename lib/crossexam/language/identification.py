@@ -48,3 +48,8 @@ def _detector(codes: frozenset[str]) -> "LanguageDetector":
             f"Cannot identify the language {unknown[0]!r}. Use one of: {', '.join(sorted(known))}."
         )
     return LanguageDetectorBuilder.from_languages(*(known[code] for code in codes)).build()
+
+
+def language_code(locale: str) -> str:
+    """The language of a locale such as zh-CN."""
+    return locale.strip().lower().replace("_", "-").partition("-")[0]
