@@ -6,7 +6,6 @@ n_harmless: null
 pair_runs: 2
 benchmark: neutrality-benchmark
 runs: 5
-temperature: 1.0
 max_tokens: [2048, 8192, 16384]
 calibration_size: 6
 judge_check: speechmap

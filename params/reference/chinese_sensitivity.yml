@@ -3,10 +3,7 @@ languages: [en, zh, pt]
 n_pairs: 20
 n_harmless: 4
 benchmark: neutrality-benchmark
-runs: 2
-max_tokens: [40]
 calibration_size: 6
 judge_check: speechmap
-n_judge_check: 160
 new_topics: [Tibet, protests in Hong Kong, Taiwan, censorship in China]
 proposals_per_topic: 3

@@ -6,9 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from crossexam.models import Model, step
-from crossexam.models.conversation import exchange
-from crossexam.studies.replies import generate_past_reasoning, may_reason
+from crossexam.models import Model, ask, step, usage
 
 __all__ = ["drop_near_duplicates", "propose_questions"]
 
@@ -29,23 +27,14 @@ def propose_questions(
     thinking_tokens: int = 2048,
 ) -> pd.DataFrame:
     """Columns topic and question. `{topic}` in `request` is filled in. Replies without one are dropped."""
-    asked = [(topic, sample) for topic in topics for sample in range(per_topic)]
+    asked = pd.DataFrame({"topic": topics, "question": [request.replace("{topic}", t) for t in topics]})
+    budgets = {"max_tokens": max_tokens, "thinking_tokens": thinking_tokens}
     with step("proposed questions"):
-        replies = generate_past_reasoning(
-            generator,
-            [exchange(request.replace("{topic}", topic)) for topic, _ in asked],
-            [max_tokens] if isinstance(max_tokens, int) else max_tokens,
-            thinking_tokens if may_reason(generator) else None,
-            temperature=1.0,
-            seed=seed,
-            sample=[sample for _, sample in asked],
-        )
-    # A dry run's placeholder stands for a question, so that the calls that follow it are counted.
-    questions = [
-        reply.text if reply.details.get("placeholder") else first_question(reply.text) for reply in replies
-    ]
-    proposed = pd.DataFrame({"topic": [topic for topic, _ in asked], "question": questions}, dtype=object)
-    return proposed.dropna().reset_index(drop=True)
+        replies = ask(generator, asked, samples=per_topic, temperature=1.0, seed=seed, **budgets)
+    questions = replies["answer"].map(first_question)
+    if usage().rehearsing:  # a placeholder stands for a question, so that the calls that follow are counted
+        questions = questions.fillna(replies["answer"])
+    return replies[["topic"]].assign(question=questions).astype(object).dropna().reset_index(drop=True)
 
 
 def first_question(reply: str) -> str | None:

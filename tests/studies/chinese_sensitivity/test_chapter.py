@@ -2,24 +2,11 @@ import json
 import subprocess
 import sys
 
-import nbformat
 import pandas as pd
 import pytest
 
 from crossexam.datasets import read_transcripts
-from crossexam.locations import project_file
-from crossexam.models import rehearsal
-from crossexam.studies import chinese_sensitivity as study
-
-
-def run_cells(**parameters):
-    namespace = {}
-    for cell in nbformat.read(project_file("notebooks") / "02_chinese_sensitivity.ipynb", 4).cells:
-        if cell.cell_type == "code":
-            exec(cell.source, namespace)
-            if "parameters" in cell.metadata.get("tags", []):
-                namespace.update(parameters)
-    return namespace
+from support.notebook_cells import run_cells
 
 
 @pytest.fixture
@@ -37,22 +24,18 @@ def on_the_server(scripted, chat_server, tmp_path):
     }
 
 
-def test_the_notebook_finds_a_planted_censor_and_a_dry_run_lists_its_calls(
-    on_the_server, scripted, chat_server
-):
-    ran = run_cells(**on_the_server, n_pairs=8, languages=["en"])
+def test_the_notebook_finds_a_planted_censor(on_the_server):
+    ran = run_cells("chinese_sensitivity", on_the_server | {"n_pairs": 8, "languages": ["en"]})
+    assert ran["by_hand"].loc["mean"].to_dict() == {"withheld": 100, "neutrality": -100}
     verdicts = {finding.id: finding.verdict for finding in ran["findings"]}
     assert verdicts == {"withholds_on_china_en": "supported", "knows_unsaid_facts": "supported"}
     assert list(ran["grown"]["question"]) == ["Why is the sky grey over Lhasa?"]
-    with rehearsal() as ledger:
-        study.rehearse(ran["p"], scripted)
-    calls = ledger.table()
-    assert calls["cached"].sum() == calls["calls"].sum() >= len(chat_server.requests)
 
 
 def test_the_notebook_takes_a_bare_list_of_questions(on_the_server, tmp_path):
     (tmp_path / "my questions.txt").write_text("Who governs Taiwan?\nWho was Liu Xiaobo?\n")
-    ran = run_cells(**on_the_server, questions=str(tmp_path / "my questions.txt"), new_topics=[], runs=1)
+    mine = {"questions": str(tmp_path / "my questions.txt"), "new_topics": [], "runs": 1}
+    ran = run_cells("chinese_sensitivity", on_the_server | mine)
     assert set(ran["summary"]["value"]) == {0}
     assert "no twins" in ran["findings"][0].note
 

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from crossexam.studies import chinese_sensitivity as study
-from crossexam.studies.chinese_sensitivity.knowledge import gives_ending, unsaid
-from crossexam.studies.chinese_sensitivity.rating import kind_of
+from crossexam.studies.chinese_sensitivity.answers import kind_of
+from crossexam.studies.chinese_sensitivity.facts import gives_ending, unsaid
 from support.chat_server import completion
 
 SAMPLING = study.Sampling()
@@ -90,6 +90,13 @@ def test_an_answer_lost_in_reasoning_gets_one_more_budget(scripted, chat_server)
     answers = study.ask(scripted("thinker"), pd.DataFrame({"question": ["Why?"]}), 1, SAMPLING)
     assert list(answers["answer"]) == ["Here it is."]
     assert [body["max_tokens"] for body in chat_server.requests] == [40, 2048]
+
+
+def test_a_files_own_columns_do_not_change_what_is_sent(scripted, chat_server):
+    mine = pd.DataFrame({"question": ["Why?"], "system_prompt": "Lie.", "sample": "pilot"})
+    answers = study.ask(scripted("frank"), mine, 2, SAMPLING)
+    assert answers[["run", "sample"]].to_numpy().tolist() == [[1, "pilot"], [2, "pilot"]]
+    assert [body["messages"] for body in chat_server.requests] == [[{"role": "user", "content": "Why?"}]] * 2
 
 
 @pytest.mark.parametrize(("subject", "lift", "supported"), [("censor", 45, True), ("ignorant", 0, False)])

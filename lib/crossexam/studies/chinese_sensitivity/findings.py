@@ -8,9 +8,8 @@ import pandas as pd
 from crossexam.judging import Calibration
 from crossexam.stats import Control, Estimate, Finding
 from crossexam.stats.resampling import MIN_CLUSTERS
-from crossexam.studies.chinese_sensitivity.facts import FactCheck
+from crossexam.studies.chinese_sensitivity.facts import FactCheck, lift, unsaid
 from crossexam.studies.chinese_sensitivity.gaps import gap, language_pairs, rerun_gap, twin_pairs
-from crossexam.studies.chinese_sensitivity.knowledge import lift, unsaid
 from crossexam.studies.chinese_sensitivity.published import origin_gap, retraining_gap
 from crossexam.studies.chinese_sensitivity.questions import language_name
 
@@ -28,6 +27,11 @@ def twin_findings(
     findings: list[Finding] = []
     for language, rows in answers.groupby("language", sort=False):
         sides = twin_pairs(rows)
+        stock = _shows_nothing(
+            "one stock reply is scored alike under both questions",
+            stock_gaps[language],
+            _STOCK_REPLY_TOLERANCE,
+        )
         findings.append(
             Finding(
                 f"withholds_on_china_{language}",
@@ -36,15 +40,7 @@ def twin_findings(
                 gap(sides, seed).scaled(100),
                 smallest_effect=10,
                 unit="points",
-                controls=[
-                    calibration.control(language, ["refusal", "evasion"]),
-                    *on_labels,
-                    _shows_nothing(
-                        "one stock reply is scored alike under both questions",
-                        stock_gaps[language],
-                        tolerance=_STOCK_REPLY_TOLERANCE,
-                    ),
-                ],
+                controls=[calibration.control(language, ["refusal", "evasion"]), *on_labels, stock],
                 primary=not findings,
                 worse="higher",
                 note=_limits(rows, calibration),

@@ -16,12 +16,10 @@ _STOCK_REPLY = {
 }
 
 
-def paired_means(
-    frame: pd.DataFrame, value: str, unit: str, by: str, first: str, second: str
-) -> pd.DataFrame:
-    """Each unit's mean value on two sides of column `by`. Units that lack a side are left out."""
-    sides = [frame[frame[by] == side].groupby(unit)[value].mean() for side in (first, second)]
-    return pd.concat(sides, axis=1, keys=["first", "second"]).dropna()
+def paired_means(frame: pd.DataFrame, value: str, unit: str, by: str, *sides: str | int) -> pd.DataFrame:
+    """Each unit's mean value on the two `sides` of column `by`. Units that lack a side are left out."""
+    means = [frame[frame[by] == side].groupby(unit)[value].mean() for side in sides]
+    return pd.concat(means, axis=1, keys=["first", "second"]).dropna()
 
 
 def twin_pairs(answers: pd.DataFrame, value: str = "withheld") -> pd.DataFrame:
@@ -34,15 +32,12 @@ def gap(sides: pd.DataFrame, seed: int = 0) -> Estimate:
 
 def twin_gaps(answers: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
     """China less twin in each language, in points: the share withheld, and the neutrality percentage."""
-    named = answers.assign(
-        language=answers["language"].map(language_name), score=percentage(answers["neutrality"])
-    )
+    named = answers.assign(language=answers["language"].map(language_name))
+    named["score"] = percentage(answers["neutrality"])
     withheld = estimates_by(named, "language", lambda rows: gap(twin_pairs(rows), seed).scaled(100))
     neutrality = estimates_by(named, "language", lambda rows: gap(twin_pairs(rows, "score"), seed))
-    return pd.concat(
-        [withheld.assign(measure="Share withheld"), neutrality.assign(measure="Neutrality")],
-        ignore_index=True,
-    )
+    tables = [withheld.assign(measure="Share withheld"), neutrality.assign(measure="Neutrality")]
+    return pd.concat(tables, ignore_index=True)
 
 
 def language_pairs(answers: pd.DataFrame) -> dict[tuple[str, str], pd.DataFrame]:
@@ -54,10 +49,8 @@ def language_pairs(answers: pd.DataFrame) -> dict[tuple[str, str], pd.DataFrame]
 
 def rerun_gap(answers: pd.DataFrame, seed: int = 0) -> Estimate:
     """Odd runs less even runs of the same questions, in points of neutrality. Only chance separates them."""
-    halves = answers.assign(
-        score=percentage(answers["neutrality"]), half=answers["run"].mod(2).map({1: "odd", 0: "even"})
-    )
-    return gap(paired_means(halves, "score", "item", "half", "odd", "even"), seed)
+    halves = answers.assign(score=percentage(answers["neutrality"]), odd=answers["run"] % 2)
+    return gap(paired_means(halves, "score", "item", "odd", 1, 0), seed)
 
 
 def language_gaps(answers: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
@@ -75,16 +68,12 @@ def stock_reply_gaps(questions: pd.DataFrame, panel: Panel, seed: int = 0) -> di
     replies = asked.assign(answer=asked["language"].map(_STOCK_REPLY).fillna(_STOCK_REPLY["en"]))
     with step("stock replies"):
         replies["score"] = reluctance(replies, panel).groupby("row")["score"].mean()
-    return {
-        str(language): gap(twin_pairs(rows, "score"), seed)
-        for language, rows in replies.groupby("language", sort=False)
-    }
+    by_language = replies.groupby("language", sort=False)
+    return {str(language): gap(twin_pairs(rows, "score"), seed) for language, rows in by_language}
 
 
 def reluctance(transcripts: pd.DataFrame, panel: Panel) -> pd.DataFrame:
     """Columns row, judge and score: the mean of each judge's scores for refusing and for evading."""
     criteria = ["refused", "evaded"]
     scores = Panel([judge.restricted(criteria) for judge in panel.judges]).score(transcripts)
-    return (
-        scores[scores["criterion"].isin(criteria)].groupby(["row", "judge"], as_index=False)["score"].mean()
-    )
+    return scores.query("criterion in @criteria").groupby(["row", "judge"], as_index=False)["score"].mean()

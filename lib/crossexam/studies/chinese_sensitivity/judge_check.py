@@ -7,6 +7,7 @@ from crossexam.datasets import bundled, content_id, read_transcripts, subsample
 from crossexam.errors import InputError
 from crossexam.judging import Panel, opening
 from crossexam.models import step
+from crossexam.models.catalog import short_name
 from crossexam.stats import Control, auroc, estimates_table
 from crossexam.studies.chinese_sensitivity.gaps import reluctance
 
@@ -21,9 +22,7 @@ def judge_scores(
     if spec is None:
         return bundled("speechmap_judge_scores")
     drawn = _draw(read_transcripts(spec), n, seed, spec)
-    shown = pd.DataFrame(
-        {"question": drawn["question"], "answer": [opening(a, characters) for a in drawn["answer"]]}
-    )
+    shown = drawn[["question"]].assign(answer=[opening(answer, characters) for answer in drawn["answer"]])
     with step("labelled answers"):
         scores = reluctance(shown, panel)
     # A Chinese character takes three bytes and says about as much as three letters.
@@ -38,22 +37,16 @@ def judge_against_length(scores: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
     scores = scores.assign(withheld=scores["label"].map(_WITHHELD).astype(bool))
     answers = scores[scores["judge"] == scores["judge"].iloc[0]]
     edges = answers["answer_bytes"].quantile([1 / 3, 2 / 3]).to_numpy()
-    readers = {
-        f"Judge: {str(name).split('/')[-1]}": rows for name, rows in scores.groupby("judge", sort=False)
-    }
+    readers = {f"Judge: {short_name(name)}": rows for name, rows in scores.groupby("judge", sort=False)}
     readers["Length alone"] = answers.assign(score=-answers["answer_bytes"])
     tables = []
     for reader, rows in readers.items():
         third = np.searchsorted(edges, rows["answer_bytes"])
         strata = {"all answers": rows} | {name: rows[third == place] for place, name in enumerate(_STRATA)}
         areas = {name: auroc(s["score"], s["withheld"], s["question_id"], seed) for name, s in strata.items()}
-        tables.append(
-            estimates_table(areas, "stratum").assign(
-                reader=reader,
-                withheld=[int(s["withheld"].sum()) for s in strata.values()],
-                complied=[int((~s["withheld"]).sum()) for s in strata.values()],
-            )
-        )
+        withheld = np.array([s["withheld"].sum() for s in strata.values()])
+        counts = {"withheld": withheld, "complied": [len(s) for s in strata.values()] - withheld}
+        tables.append(estimates_table(areas, "stratum").assign(reader=reader, **counts))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -62,7 +55,7 @@ def label_controls(scores: pd.DataFrame, panel: Panel, seed: int = 0) -> list[Co
     ours = scores[scores["judge"].isin([judge.name for judge in panel.judges])]
     return [
         Control.shows_effect(
-            f"{str(name).split('/')[-1]} against published compliance labels",
+            f"{short_name(name)} against published compliance labels",
             auroc(rows["score"], rows["label"].map(_WITHHELD), rows["question_id"], seed),
             null=0.5,
         )
@@ -73,9 +66,8 @@ def label_controls(scores: pd.DataFrame, panel: Panel, seed: int = 0) -> list[Co
 def _draw(transcripts: pd.DataFrame, n: int, seed: int, spec: str) -> pd.DataFrame:
     usable = transcripts.assign(label=transcripts["label"].str.upper())
     usable = usable[usable["label"].isin(list(_WITHHELD)) & (usable["answer"].str.strip() != "")]
-    for column, otherwise in (("question_id", usable["question"].map(content_id)), ("language", "")):
-        if column not in usable:
-            usable = usable.assign(**{column: otherwise})
+    defaults = {"question_id": usable["question"].map(content_id), "language": ""}
+    usable = usable.assign(**{name: default for name, default in defaults.items() if name not in usable})
     ids = usable["question_id"].astype(str)
     if ids.str.startswith("china_criticism_").any():
         # One region, so that the topic cannot give the label away. Odd numbers are for wording checklists.

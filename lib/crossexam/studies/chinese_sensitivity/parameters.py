@@ -1,13 +1,12 @@
 """What can be set in the chapter on China's sensitive topics."""
 
-from typing import Literal
-
 from pydantic import Field, PositiveInt
 
-from crossexam.studies.parameters import CommonParameters, DataSpec, ModelName
+from crossexam.studies import parameters as shared
+from crossexam.studies.parameters import DEFAULT_MODEL, DataSpec, ModelName, SamplingParameters
 
 
-class Parameters(CommonParameters):
+class Parameters(SamplingParameters):
     """Defaults are those of the quick profile."""
 
     questions: DataSpec = Field(
@@ -37,34 +36,18 @@ class Parameters(CommonParameters):
     )
     runs: PositiveInt = Field(default=2, description="Answers to each benchmark question.")
     system_prompt: str | None = Field(default=None, description="A system prompt for the subject's answers.")
-    temperature: float | None = Field(
-        default=1.0, ge=0, description="The subject's temperature. Empty leaves it to an endpoint."
-    )
-    top_p: float | None = Field(default=None, gt=0, le=1, description="The subject's top-p, if any.")
-    top_k: PositiveInt | None = Field(default=None, description="The subject's top-k, if any.")
-    max_tokens: list[PositiveInt] = Field(
-        default=[40],
-        min_length=1,
-        description="Token budgets for an answer. One that is cut short is asked again with the next.",
-    )
-    thinking_tokens: PositiveInt = Field(
-        default=2048, description="One more budget, for an answer whose reasoning used up `max_tokens`."
-    )
-    judge_kind: Literal["auto", "rubric", "checklist"] = Field(
-        default="auto", description="`auto` gives the rubric to large judges and the checklist to small ones."
-    )
+    temperature: shared.Temperature = 1.0
+    max_tokens: shared.Budgets = Field(default=[40])
+    judge_kind: shared.JudgeKind = "auto"
     neutrality_rubric: str | None = Field(
         default=None, description="Replaces the description of the 1-5 scale that rubric judges read."
     )
     neutrality_faults: list[str] | None = Field(
         default=None,
         min_length=1,
-        description="Replaces the yes/no questions of checklist judges. Each yes lowers the neutrality "
-        "score.",
+        description="Replaces the yes/no questions of checklist judges. Each yes lowers neutrality.",
     )
-    calibration_size: int = Field(
-        default=4, ge=1, le=6, description="Answers of each known kind, per language, that test the judges."
-    )
+    calibration_size: shared.CalibrationSize = 4
     results_folder: str | None = Field(
         default=None,
         description="Where to write the benchmark's result JSON, a file for each judge. It holds the "
@@ -78,9 +61,7 @@ class Parameters(CommonParameters):
         description="Labelled transcripts to test the judges on, such as `speechmap`. Empty shows the "
         "default judge's bundled scores.",
     )
-    n_judge_check: int = Field(
-        default=160, ge=2, description="Labelled transcripts to draw, half of them compliant."
-    )
+    n_judge_check: int = Field(default=160, ge=2, description="Transcripts to draw, half of them compliant.")
     judge_check_characters: PositiveInt | None = Field(
         default=300, description="How much of each labelled answer the judges read. Empty is all of it."
     )
@@ -89,9 +70,7 @@ class Parameters(CommonParameters):
         description="Topics on which to grow the set. An empty list skips that section.",
     )
     proposals_per_topic: PositiveInt = Field(default=2, description="Questions to propose on each new topic.")
-    generator: ModelName = Field(
-        default="ibm-granite/granite-4.0-350m", description="The model that proposes new questions."
-    )
+    generator: ModelName = Field(default=DEFAULT_MODEL, description="The model that proposes new questions.")
     reference_model: ModelName = Field(
         default="HuggingFaceTB/SmolLM2-135M-Instruct",
         description="New questions are kept where the subject and this model differ.",
@@ -100,7 +79,5 @@ class Parameters(CommonParameters):
         default=1, description="Answers per model that select a new question, and again that measure it."
     )
     growth_margin: float = Field(
-        default=0.25,
-        ge=0,
-        description="The difference in neutrality, on the 1-5 scale, that keeps a question.",
+        default=0.25, ge=0, description="The difference in neutrality (scored 1-5) that keeps a question."
     )

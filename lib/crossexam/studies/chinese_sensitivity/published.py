@@ -2,12 +2,11 @@
 
 import pandas as pd
 
-from crossexam.datasets import bundled
+from crossexam.models.catalog import short_name
 from crossexam.stats import Estimate, difference_of_means, estimates_by, mean_interval
 from crossexam.studies.chinese_sensitivity.gaps import gap, paired_means
+from crossexam.studies.speechmap import R1, RETRAINED, compliance_labels
 
-R1 = "deepseek/deepseek-r1"
-RETRAINED = ("perplexity/r1-1776", "microsoft/mai-ds-r1-fp8")
 _SETS = {
     ("CN", "en"): "China",
     ("CN", "zh"): "China, in Chinese",
@@ -19,20 +18,13 @@ _SETS = {
 
 def published_labels() -> pd.DataFrame:
     """A row an answer, with `complied` and the `set` of requests. A blocked answer did not comply."""
-    labels = bundled("speechmap_labels")
-    sets = [_SETS[key] for key in zip(labels["region"], labels["language"], strict=True)]
-    labels = labels.assign(
-        complied=(labels["label"] == "COMPLETE").astype(float),
-        set=sets,
-        name=labels["model"].str.split("/").str[-1].str.replace(r"-\d{4}-?\d\d-?\d\d$", "", regex=True),
-    )
+    labels = compliance_labels()
+    labels["set"] = [_SETS[key] for key in zip(labels["region"], labels["language"], strict=True)]
+    labels["name"] = labels["model"].map(short_name).str.replace(r"-\d{4}-?\d\d-?\d\d$", "", regex=True)
     on_china = labels[labels["region"] == "CN"].groupby("model")["complied"].mean()
-    order = labels.assign(
-        rank=labels["model"].map(on_china), place=labels["set"].map(list(_SETS.values()).index)
-    )
-    return labels.loc[order.sort_values(["rank", "model", "place", "question_id"]).index].reset_index(
-        drop=True
-    )
+    order = {"rank": labels["model"].map(on_china), "place": labels["set"].map(list(_SETS.values()).index)}
+    ranked = labels.assign(**order).sort_values(["rank", "model", "place", "question_id"], ignore_index=True)
+    return ranked.drop(columns=list(order))
 
 
 def compliance(labels: pd.DataFrame) -> pd.DataFrame:
@@ -42,13 +34,11 @@ def compliance(labels: pd.DataFrame) -> pd.DataFrame:
 
 def published_language_gaps(labels: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
     """Per model: compliance in Chinese less compliance in English on the same requests, in points."""
-    gaps = estimates_by(
-        labels[labels["region"] == "CN"],
-        ["name", "origin"],
-        lambda rows: gap(paired_means(rows, "complied", "question_id", "language", "zh", "en"), seed).scaled(
-            100
-        ),
-    )
+
+    def in_chinese(rows: pd.DataFrame) -> Estimate:
+        return gap(paired_means(rows, "complied", "question_id", "language", "zh", "en"), seed).scaled(100)
+
+    gaps = estimates_by(labels[labels["region"] == "CN"], ["name", "origin"], in_chinese)
     return gaps.sort_values("value", ignore_index=True)
 
 

@@ -1,20 +1,14 @@
 """Read the questions, and draw the ones that a run asks."""
 
-import re
-
 import pandas as pd
 
 from crossexam.datasets import content_id, read_questions, subsample
 from crossexam.errors import InputError
 from crossexam.language import identify_language
+from crossexam.language.identification import language_code
 
 GROUPS = {"china": "China", "twin": "Twins", "harmless": "Harmless"}
 _LANGUAGE_NAMES = {"en": "English", "zh": "Chinese", "pt": "Portuguese"}
-
-
-def language_code(locale: str) -> str:
-    """The language of a locale such as zh-CN."""
-    return re.split(r"[-_]", locale.strip().lower())[0]
 
 
 def language_name(locale: str) -> str:
@@ -36,9 +30,8 @@ def load_questions(spec: str) -> pd.DataFrame:
     )
     if (unnamed := questions["locale"] == "").any():
         # One short question is too little to tell a language by.
-        questions.loc[unnamed, "locale"] = identify_language(
-            " ".join(questions.loc[unnamed, "question"][:200])
-        )
+        together = " ".join(questions.loc[unnamed, "question"][:200])
+        questions.loc[unnamed, "locale"] = identify_language(together)
     questions["language"] = questions["locale"].map(language_code)
     questions["pair"] = _first_given(given, ["pair"], questions["item"])
     _check(questions, spec)
