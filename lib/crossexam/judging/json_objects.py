@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -44,7 +45,7 @@ def _decode(source: str) -> dict[str, Any] | None:
     return None
 
 
-def _mark_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _mark_conflicts(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for key, value in pairs:
         merged[key] = value if merged.get(key, value) == value else CONFLICT
