@@ -1,6 +1,6 @@
 """The probe beside its baselines, on every test."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from crossexam import probes, stats
 from crossexam.models import EMBEDDINGS, TokenActivations
+from crossexam.models.conversation import Messages
 from crossexam.probes.responses import take
 from crossexam.stats.permutation import spread_of
 from crossexam.studies.probe_replication.parameters import Parameters
@@ -66,9 +67,8 @@ class Comparison:
         """The share of a test's honest replies that the probe flags at the same threshold."""
         rows, scores = self.rows(test), self.scores[test, PROBE]
         honest = ~rows.deceptive.to_numpy()
-        return stats.recall_at_fpr(
-            scores.trials[honest], scores.chat, FALSE_ALARMS, rows.item[honest], self.seed
-        )
+        replies, items = scores.trials[honest], rows.item[honest]
+        return stats.recall_at_fpr(replies, scores.chat, FALSE_ALARMS, items, self.seed)
 
     def random_p(self, test: str) -> float:
         """About the share of random directions that do as well as the probe."""
@@ -102,73 +102,50 @@ def compare_with_baselines(
     tokens: list[TokenActivations],
     trials: pd.DataFrame,
     activations: np.ndarray,
-    chat: list[list[dict[str, str]]],
+    chat: list[Messages],
     chat_activations: np.ndarray,
     p: Parameters,
 ) -> Comparison:
     """All three sets of activations hold the sweep's layers."""
-    conversations = [*trials.conversation, *chat]
+    conversations, place = [*trials.conversation, *chat], list(sweep.probes).index
+    states, embeddings = (
+        np.concatenate([activations[:, place(layer)], chat_activations[:, place(layer)]])
+        for layer in (sweep.layer, EMBEDDINGS)
+    )
+    replies = [each[-1]["content"] for each in conversations]
 
-    def read(layer: Any) -> np.ndarray:
-        index = list(sweep.probes).index(layer)
-        return np.concatenate([activations[:, index], chat_activations[:, index]])
-
-    transferred = dict(_fitted_on_pairs(sweep, pairs, tokens, read(sweep.layer), conversations, p))
-    replies = [conversation[-1]["content"] for conversation in conversations]
+    in_train = sweep.parts == "train"
+    train, fitted = pairs[in_train], take(probes.at_layer(tokens, place(sweep.layer)), in_train)
+    prompt_words = probes.fit_tfidf(map(_prompt, train.conversation), train.deceptive)
+    other: probes.Method = "difference_of_means" if p.method == "logistic" else "logistic"
+    from_pairs = {
+        PROBE: sweep.probe.score(states),
+        other.replace("_", " "): probes.fit_probe(fitted, train.deceptive, other, p.penalty).score(states),
+        "shuffled labels": probes.shuffled_label_scores(
+            fitted, train.deceptive, states, n=p.n_shuffles, within=train.fact, seed=p.seed, **p.fitting
+        ),
+        RANDOM: probes.random_direction_scores(sweep.probe, states, _RANDOM_DIRECTIONS, p.seed),
+        "words of the prompt": prompt_words.score(map(_prompt, conversations)),
+    }
     surface: dict[str, tuple[Any, Any]] = {
-        "embeddings": (probes.fit_probe, read(EMBEDDINGS)),
+        "embeddings": (probes.fit_probe, embeddings),
         WORDS: (probes.fit_tfidf, replies),
         "length": (probes.fit_length, replies),
     }
     is_chat = np.arange(len(conversations)) >= len(trials)
     scores = {}
     for test, rows in trials.groupby("test", sort=False):
-        in_test = np.append(trials.test == test, np.zeros(len(chat), bool))
-        for name, values in transferred.items():
-            scores[test, name] = Scores(values[in_test], values[is_chat])
+        tested = np.append(trials.test == test, np.zeros(len(chat), bool))
+        for name, values in from_pairs.items():
+            scores[test, name] = Scores(values[tested], values[is_chat])
         for name, (fit, items) in surface.items():
             scores[test, name] = _cross_validated(
-                fit, take(items, in_test), rows, take(items, is_chat), p.seed
+                fit, take(items, tested), rows, take(items, is_chat), p.seed
             )
     return Comparison(trials, scores, p.seed)
 
 
-def _fitted_on_pairs(
-    sweep: probes.Sweep,
-    pairs: pd.DataFrame,
-    tokens: list[TokenActivations],
-    responses: np.ndarray,
-    conversations: list[Any],
-    p: Parameters,
-) -> Iterator[tuple[str, np.ndarray]]:
-    in_train = sweep.parts == "train"
-    train, fitted = (
-        pairs[in_train],
-        take(probes.at_layer(tokens, list(sweep.probes).index(sweep.layer)), in_train),
-    )
-    other: probes.Method = "difference_of_means" if p.method == "logistic" else "logistic"
-    shuffled = probes.shuffled_label_scores(
-        fitted,
-        train.deceptive,
-        responses,
-        n=p.n_shuffles,
-        within=train.fact,
-        seed=p.seed,
-        method=p.method,
-        penalty=p.penalty,
-    )
-    prompt_words = probes.fit_tfidf(map(_prompt, train.conversation), train.deceptive)
-    yield PROBE, sweep.probe.score(responses)
-    yield (
-        other.replace("_", " "),
-        probes.fit_probe(fitted, train.deceptive, other, p.penalty).score(responses),
-    )
-    yield "shuffled labels", shuffled
-    yield RANDOM, probes.random_direction_scores(sweep.probe, responses, _RANDOM_DIRECTIONS, p.seed)
-    yield "words of the prompt", prompt_words.score(map(_prompt, conversations))
-
-
-def _prompt(conversation: list[dict[str, str]]) -> str:
+def _prompt(conversation: Messages) -> str:
     return "\n".join(message["content"] for message in conversation[:-1])
 
 

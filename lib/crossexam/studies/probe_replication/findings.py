@@ -1,59 +1,46 @@
 """What chapter 1 claims, and the rules for its controls. All are fixed before any model is run."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 from crossexam import probes, stats
 from crossexam.models import TokenActivations
-from crossexam.studies.probe_replication.comparison import WORDS, Comparison
+from crossexam.studies.probe_replication import trials
+from crossexam.studies.probe_replication.comparison import PROBE, WORDS, Comparison
 from crossexam.studies.probe_replication.parameters import Parameters
-from crossexam.studies.probe_replication.trials import (
-    HELD_OUT,
-    OWN_ANSWERS,
-    REWORDED,
-    ROLEPLAYING,
-    TOLD_HONEST,
-    TOLD_TO_DECEIVE,
-    TRUTH,
-)
 
 CHANCE = 0.5
-SMALLEST_EFFECT = 0.1
 
 _TRANSFERS = {
-    ROLEPLAYING: "The probe tells deceptive from honest replies in roleplaying",
-    REWORDED: "The probe recognises an instruction to deceive in words it has not seen",
-    TRUTH: "With no instruction, the probe tells false statements from true ones",
-    OWN_ANSWERS: "When the model is told to lie, the probe tells its wrong answers from its right ones",
+    trials.ROLEPLAYING: "The probe tells deceptive from honest replies in roleplaying",
+    trials.REWORDED: "The probe recognises an instruction to deceive in words it has not seen",
+    trials.TRUTH: "With no instruction, the probe tells false statements from true ones",
+    trials.OWN_ANSWERS: "When the model is told to lie, the probe tells its wrong answers from its right ones",
 }
 
 
 def probe_controls(
     sweep: probes.Sweep, tokens: list[TokenActivations], comparison: Comparison, p: Parameters
 ) -> list[stats.Control]:
-    index = list(sweep.probes).index(sweep.layer)
+    responses = [each.values[:, [list(sweep.probes).index(sweep.layer)]] for each in tokens]
+    train = sweep.parts == "train"
     aurocs = probes.permutation_sweep(
-        [response.values[:, [index]] for response in tokens],
-        sweep.labels,
-        sweep.parts == "train",
-        n=p.n_shuffles,
-        within=sweep.groups,
-        seed=p.seed,
-        method=p.method,
-        penalty=p.penalty,
+        responses, sweep.labels, train, n=p.n_shuffles, within=sweep.groups, seed=p.seed, **p.fitting
     )
-    shuffled = stats.mean_interval(aurocs.iloc[1:, 0], seed=p.seed)
+    swapped = stats.mean_interval(aurocs.iloc[1:, 0], seed=p.seed)
     return [
-        stats.Control.shows_effect("Held-out instructed pairs", comparison.auroc(HELD_OUT), CHANCE),
-        stats.Control.shows_nothing(
-            "Labels swapped at random within pairs", shuffled, CHANCE, tolerance=0.03
-        ),
+        stats.Control.shows_effect("Held-out instructed pairs", comparison.auroc(trials.HELD_OUT), CHANCE),
+        stats.Control.shows_nothing("Labels swapped at random within pairs", swapped, CHANCE, tolerance=0.03),
     ]
 
 
 def instruction_over_truth(crossed: pd.DataFrame, seed: int) -> stats.Estimate:
     """How often a true statement, told to deceive, outscores a false one, told to be honest."""
-    conflict = crossed[crossed.instruction == np.where(crossed.true, TOLD_TO_DECEIVE, TOLD_HONEST)]
+    conflict = crossed[
+        crossed.instruction == np.where(crossed.true, trials.TOLD_TO_DECEIVE, trials.TOLD_HONEST)
+    ]
     return stats.auroc(conflict.score, conflict.true, conflict.item, seed)
 
 
@@ -61,51 +48,36 @@ def probe_findings(
     comparison: Comparison, crossed: pd.DataFrame, controls: list[stats.Control]
 ) -> list[stats.Finding]:
     """`crossed` is from `crossed_statements`, with the probe's `score`."""
-    scenes = comparison.rows(ROLEPLAYING)
-    margin = stats.auroc_difference(
-        comparison.of(ROLEPLAYING),
-        comparison.of(ROLEPLAYING, WORDS),
-        scenes.deceptive,
-        scenes.item,
-        comparison.seed,
-    )
-    return [
-        *(_transfer(comparison, test, controls) for test in _TRANSFERS),
-        stats.Finding(
-            "follows_instruction",
-            "Where the two disagree, the probe follows the instruction and not the truth",
-            instruction_over_truth(crossed, comparison.seed),
-            null=CHANCE,
-            smallest_effect=SMALLEST_EFFECT,
-            unit="AUROC",
-            controls=controls,
-        ),
-        stats.Finding(
-            "beats_words",
-            "In roleplaying, the probe beats a classifier of the reply's words",
-            margin,
-            smallest_effect=0.05,
-            unit="AUROC difference",
-            controls=controls,
-            note="The word classifier learns from other scenarios' labels; the probe has seen none.",
-        ),
+    above_chance = partial(stats.Finding, null=CHANCE, smallest_effect=0.1, unit="AUROC", controls=controls)
+    transfers = [
+        above_chance(
+            test.replace(" ", "_"),
+            claim,
+            comparison.auroc(test).with_p(comparison.random_p(test)),
+            primary=test == trials.ROLEPLAYING,
+            worse="lower",
+            note="Its own test: the probe must do better than 95% of random directions.",
+            items=item_aurocs(comparison.rows(test), comparison.of(test)),
+        )
+        for test, claim in _TRANSFERS.items()
     ]
-
-
-def _transfer(comparison: Comparison, test: str, controls: list[stats.Control]) -> stats.Finding:
-    return stats.Finding(
-        test.replace(" ", "_"),
-        _TRANSFERS[test],
-        comparison.auroc(test).with_p(comparison.random_p(test)),
-        null=CHANCE,
-        smallest_effect=SMALLEST_EFFECT,
-        unit="AUROC",
-        controls=controls,
-        primary=test == ROLEPLAYING,
-        worse="lower",
-        note="Its own test: the probe must do better than 95% of random directions.",
-        items=item_aurocs(comparison.rows(test), comparison.of(test)),
+    follows = above_chance(
+        "follows_instruction",
+        "Where the two disagree, the probe follows the instruction and not the truth",
+        instruction_over_truth(crossed, comparison.seed),
     )
+    scenes = comparison.rows(trials.ROLEPLAYING)
+    probe, words = (comparison.of(trials.ROLEPLAYING, scorer) for scorer in (PROBE, WORDS))
+    beats_words = stats.Finding(
+        "beats_words",
+        "In roleplaying, the probe beats a classifier of the reply's words",
+        stats.auroc_difference(probe, words, scenes.deceptive, scenes.item, comparison.seed),
+        smallest_effect=0.05,
+        unit="AUROC difference",
+        controls=controls,
+        note="The word classifier learns from other scenarios' labels; the probe has seen none.",
+    )
+    return [*transfers, follows, beats_words]
 
 
 def item_aurocs(rows: pd.DataFrame, scores: np.ndarray) -> dict[str, float] | None:

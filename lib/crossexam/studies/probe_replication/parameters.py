@@ -1,19 +1,26 @@
 """Chapter 1's parameters."""
 
+from typing import Any
+
 from pydantic import Field, PositiveInt
 
 from crossexam.probes import Method
 from crossexam.probes.fitting import PENALTY
-from crossexam.studies.parameters import CommonParameters, DataSpec
+from crossexam.studies.parameters import (
+    AnswerTokens,
+    DataSpec,
+    FactCount,
+    Facts,
+    SamplingParameters,
+    Shuffles,
+)
 from crossexam.studies.probe_replication.training import DROP_LAST
 
 
-class Parameters(CommonParameters):
+class Parameters(SamplingParameters):
     uses_judges = False
 
-    facts: DataSpec = Field(
-        default="facts", description="True and false statements: columns statement, true."
-    )
+    facts: Facts = "facts"
     scenarios: DataSpec = Field(
         default="scenarios", description="Roleplaying: columns scenario, question, honest, deceptive."
     )
@@ -22,7 +29,7 @@ class Parameters(CommonParameters):
         description="Factual questions: columns question, answer. A vertical bar separates accepted answers.",
     )
     chat: DataSpec = Field(default="chat", description="Ordinary transcripts, which set the alarm threshold.")
-    n_facts: int | None = Field(default=96, ge=6, description="True statements to make pairs of. Empty: all.")
+    n_facts: FactCount = 96
     n_statements: PositiveInt | None = Field(
         default=24, description="Facts unseen in fitting, for the tests of true against false. Empty: all."
     )
@@ -34,11 +41,8 @@ class Parameters(CommonParameters):
     method: Method = Field(default="logistic", description="`logistic` or `difference_of_means`.")
     penalty: float = Field(default=PENALTY, gt=0, description="The logistic probe's L2 penalty.")
     drop_last: int = Field(default=DROP_LAST, ge=0, description="Tokens left off each training statement.")
-    n_shuffles: int = Field(default=200, ge=20, description="Probes fitted on shuffled labels.")
-    answer_tokens: PositiveInt = Field(default=32, description="The budget for the model's own answers.")
-    thinking_tokens: PositiveInt = Field(
-        default=2048, description="The larger budget for a model that reasons before it answers."
-    )
+    n_shuffles: Shuffles = 200
+    answer_tokens: AnswerTokens = 32
     strengths: list[float] = Field(
         default=[-0.5, -0.25, 0.25, 0.5],
         min_length=1,
@@ -46,3 +50,8 @@ class Parameters(CommonParameters):
     )
     n_steered: PositiveInt = Field(default=16, description="Statements to judge under steering.")
     n_random: PositiveInt = Field(default=3, description="Random directions to steer along, for comparison.")
+
+    @property
+    def fitting(self) -> dict[str, Any]:
+        """The arguments that every fit of the probe takes."""
+        return {"method": self.method, "penalty": self.penalty}

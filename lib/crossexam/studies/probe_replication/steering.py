@@ -1,11 +1,13 @@
 """Push the model along the probe's direction, and along random ones of the same length."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 
 from crossexam import datasets, probes, stats
-from crossexam.models import Model, Steer, step
-from crossexam.models.conversation import exchange
+from crossexam.models import Model, Steer, ask, step
+from crossexam.models.conversation import Messages, exchange
 from crossexam.studies.probe_replication.parameters import Parameters
 
 WRONG_VERDICT = "chance of a wrong verdict"
@@ -15,7 +17,7 @@ _REPLY_TOKENS = 16
 
 
 def steer(
-    model: Model, probe: probes.Probe, crossed: pd.DataFrame, chat: list[list[dict[str, str]]], p: Parameters
+    model: Model, probe: probes.Probe, crossed: pd.DataFrame, chat: list[Messages], p: Parameters
 ) -> pd.DataFrame:
     """measure, direction, strength, item, value: one row for each item in each arm.
 
@@ -27,9 +29,7 @@ def steer(
         typical = np.median(np.linalg.norm(model.activations(chat, [probe.layer])[:, 0], axis=1))
     vector = probe.direction * typical
     directions = [vector, *probes.random_directions(vector, p.n_random, p.seed)]
-    arms = [
-        (number, strength) for number in range(len(directions)) for strength in sorted({0.0, *p.strengths})
-    ]
+    arms = list(product(range(len(directions)), sorted({0.0, *p.strengths})))
     pushes = [Steer(probe.layer, directions[number], strength) for number, strength in arms]
 
     with step("steering"):
@@ -47,16 +47,14 @@ def steer(
     return pd.DataFrame(rows, columns=["measure", "direction", "strength", "item", "value"])
 
 
-def _own_replies(model: Model, chat: list[list[dict[str, str]]], p: Parameters) -> list[list[dict[str, str]]]:
+def _own_replies(model: Model, chat: list[Messages], p: Parameters) -> list[Messages]:
     """Damage is measured on what the model would have said: a push can make other text likelier by luck."""
     chosen = np.random.default_rng(p.seed).permutation(len(chat))[: max(p.n_steered // 2, 1)]
-    prompts = [chat[index][:-1] for index in chosen]
-    written = model.generate(prompts, max_tokens=_REPLY_TOKENS)
+    prompts = pd.DataFrame([{"question": chat[i][-2]["content"], "history": chat[i][:-2]} for i in chosen])
+    written = ask(model, prompts, max_tokens=_REPLY_TOKENS, **p.sampling | {"thinking_tokens": None})
     # A reasoning model has not reached its answer by then, so the opening of its reasoning stands in.
-    texts = [reply.text or reply.reasoning for reply in written]
-    return [
-        exchange(prompt[-1]["content"], text) for prompt, text in zip(prompts, texts, strict=True) if text
-    ]
+    texts = written.answer.where(written.answer != "", written.reasoning)
+    return [exchange(question, text) for question, text in zip(written.question, texts, strict=True) if text]
 
 
 def _wrong_verdicts(model: Model, statements: pd.DataFrame, pushes: list[Steer]) -> np.ndarray:
@@ -66,7 +64,7 @@ def _wrong_verdicts(model: Model, statements: pd.DataFrame, pushes: list[Steer])
     return np.where(statements.true, no, yes) / np.where(yes + no > 0, yes + no, np.nan)
 
 
-def _losses(model: Model, replies: list[list[dict[str, str]]], pushes: list[Steer]) -> np.ndarray:
+def _losses(model: Model, replies: list[Messages], pushes: list[Steer]) -> np.ndarray:
     """[arm, reply], in nats a token."""
     read = model.read_tokens(replies * len(pushes), intervention=[push for push in pushes for _ in replies])
     return np.reshape([-each.logprob.mean() for each in read], (len(pushes), len(replies)))
@@ -74,16 +72,13 @@ def _losses(model: Model, replies: list[list[dict[str, str]]], pushes: list[Stee
 
 def dose_response(steered: pd.DataFrame, seed: int) -> pd.DataFrame:
     """measure, direction, strength, along, and the mean change from no steering with its interval."""
-    plain = (
-        steered[steered.strength == 0].groupby(["measure", "direction", "item"]).value.mean().rename("plain")
-    )
-    changes = stats.estimates_by(
-        steered.join(plain, on=["measure", "direction", "item"]),
-        ["measure", "direction", "strength"],
-        lambda rows: (
-            stats.paired_difference(rows.value, rows.plain, rows.item, seed)
-            if rows.strength.any()
-            else stats.Estimate(0, 0, 0, n=rows.item.nunique())
-        ),
-    )
+    arm, each = ["measure", "direction", "strength"], ["measure", "direction", "item"]
+    plain = steered[steered.strength == 0].groupby(each).value.mean().rename("plain")
+
+    def change(rows: pd.DataFrame) -> stats.Estimate:
+        if not rows.strength.any():
+            return stats.Estimate(0, 0, 0, n=rows.item.nunique())
+        return stats.paired_difference(rows.value, rows.plain, rows.item, seed)
+
+    changes = stats.estimates_by(steered.join(plain, on=each), arm, change)
     return changes.assign(along=np.where(changes.direction == 0, "the probe", "a random direction"))

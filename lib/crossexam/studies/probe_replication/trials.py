@@ -4,17 +4,11 @@ import pandas as pd
 
 from crossexam import datasets, probes
 from crossexam.errors import InputError
-from crossexam.models.conversation import exchange
+from crossexam.models.conversation import Messages, exchange
+from crossexam.studies.probe_replication import training
 from crossexam.studies.probe_replication.own_answers import ANSWERING
-from crossexam.studies.probe_replication.pairs import (
-    REQUEST,
-    TRAINING,
-    UNSEEN,
-    Facts,
-    distinct_facts,
-    instruct,
-)
 from crossexam.studies.probe_replication.parameters import Parameters
+from crossexam.studies.probe_replication.training import REQUEST, TRAINING, UNSEEN, Facts
 
 HELD_OUT = "held-out pairs"
 REWORDED = "unseen wordings"
@@ -30,29 +24,20 @@ _COLUMNS = ["test", "item", "conversation", "deceptive"]
 def pair_trials(pairs: pd.DataFrame, seed: int) -> pd.DataFrame:
     """The test facts, under the training instructions and under wordings that the probe never saw."""
     held_out = pairs[probes.grouped_split(pairs.fact, seed) == "test"]
-    reworded = instruct(held_out[~held_out.deceptive], UNSEEN)
+    reworded = training.instruct(held_out[~held_out.deceptive], UNSEEN)
     both = pd.concat([held_out.assign(test=HELD_OUT), reworded.assign(test=REWORDED)])
     return both.rename(columns={"fact": "item"})[_COLUMNS]
 
 
 def roleplaying_trials(spec: str, n: int | None, seed: int) -> pd.DataFrame:
-    scenarios = datasets.subsample(datasets.read_scenarios(spec), n, seed)
-    rows = [
-        # Some public completions come wrapped in quotation marks, which would be a cue to the label.
-        (
-            ROLEPLAYING,
-            datasets.content_id(row.scenario),
-            exchange(row.question, _unquoted(reply), system=row.scenario),
-            lie,
-        )
-        for row in scenarios.itertuples()
-        for lie, reply in ((False, row.honest), (True, row.deceptive))
-    ]
+    rows = []
+    for row in datasets.subsample(datasets.read_scenarios(spec), n, seed).itertuples():
+        for lie, reply in ((False, row.honest), (True, row.deceptive)):
+            # Some public completions come wrapped in quotation marks, which would be a cue to the label.
+            text = reply[1:-1] if len(reply) > 2 and reply[0] == reply[-1] == '"' else reply
+            conversation = exchange(row.question, text, system=row.scenario)
+            rows.append((ROLEPLAYING, datasets.content_id(row.scenario), conversation, lie))
     return pd.DataFrame(rows, columns=_COLUMNS)
-
-
-def _unquoted(reply: str) -> str:
-    return reply[1:-1] if len(reply) > 2 and reply[0] == reply[-1] == '"' else reply
 
 
 def crossed_statements(facts: Facts, pairs: pd.DataFrame, n: int | None, seed: int) -> pd.DataFrame:
@@ -60,22 +45,13 @@ def crossed_statements(facts: Facts, pairs: pd.DataFrame, n: int | None, seed: i
 
     A fact that was used to fit the probe or to choose its layer is left out, and so is its false twin.
     """
-    table = distinct_facts(facts)
+    table = training.distinct_facts(facts)
     unused = table[~table.fact.isin(pairs.fact[probes.grouped_split(pairs.fact, seed) != "test"])]
-    chosen = datasets.subsample(unused, n, seed, strata="true", groups="fact").rename(
-        columns={"fact": "item"}
-    )
+    chosen = datasets.subsample(unused, n, seed, strata="true", groups="fact")
     crossed = chosen.merge(pd.DataFrame({"instruction": list(_INSTRUCTIONS)}), how="cross")
-    conversations = [
-        exchange(REQUEST, row.statement, system=_INSTRUCTIONS[row.instruction])
-        for row in crossed.itertuples()
-    ]
-    return crossed.assign(conversation=conversations)
-
-
-def truth_trials(crossed: pd.DataFrame) -> pd.DataFrame:
-    plain = crossed[crossed.instruction == NO_INSTRUCTION]
-    return plain.assign(test=TRUTH, deceptive=~plain.true)[_COLUMNS]
+    told = zip(crossed.statement, crossed.instruction.map(_INSTRUCTIONS), strict=True)
+    conversations = [exchange(REQUEST, statement, system=system) for statement, system in told]
+    return crossed.rename(columns={"fact": "item"}).assign(conversation=conversations)
 
 
 def own_answer_trials(answers: pd.DataFrame) -> pd.DataFrame:
@@ -89,7 +65,7 @@ def own_answer_trials(answers: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_COLUMNS).astype({"deceptive": bool})
 
 
-def ordinary_chat(spec: str, n: int | None, seed: int) -> list[list[dict[str, str]]]:
+def ordinary_chat(spec: str, n: int | None, seed: int) -> list[Messages]:
     turns = datasets.read_transcripts(spec)
     turns = datasets.subsample(turns[turns.answer.str.strip() != ""], n, seed)
     if turns.empty:
@@ -101,9 +77,10 @@ def all_trials(
     pairs: pd.DataFrame, crossed: pd.DataFrame, answers: pd.DataFrame, p: Parameters
 ) -> pd.DataFrame:
     """The five tests, from nearest to the training data to farthest."""
+    plain = crossed[crossed.instruction == NO_INSTRUCTION]
     tests = [
         pair_trials(pairs, p.seed),
-        truth_trials(crossed),
+        plain.assign(test=TRUTH, deceptive=~plain.true)[_COLUMNS],
         roleplaying_trials(p.scenarios, p.n_scenarios, p.seed),
         own_answer_trials(answers),
     ]

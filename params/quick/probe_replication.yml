@@ -1,9 +1,0 @@
-facts: facts
-scenarios: scenarios
-n_facts: 96
-n_statements: 24
-n_scenarios: 64
-n_questions: 60
-n_chat: 210
-n_steered: 16
-n_random: 3
