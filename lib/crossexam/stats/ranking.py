@@ -32,13 +32,13 @@ def auroc(scores: ArrayLike, labels: ArrayLike, clusters: ArrayLike | None = Non
     n, sizes = count_clusters(codes), _clusters_per_class(codes, flags)
     if min(sizes) == 0:
         return Estimate(n=n)
-    area = _weighted_auroc(x, flags, codes)
+    area = weighted_auroc(x, flags, codes)
     value = float(area(np.ones((1, n)))[0])
     if min(sizes) < MIN_CLUSTERS:
         return Estimate(value, n=n)
     draws = weighted_draws(area, class_strata(codes, flags), seed, width=len(x))
     estimate = interval_from_draws(value, draws, n, min(sizes) - 1, bounds=(0, 1))
-    if estimate.has_interval and not _near_perfect(value):
+    if estimate.has_interval and not near_perfect(value):
         return estimate
     return _at_least(estimate, *_score_interval(value, *sizes))
 
@@ -51,7 +51,7 @@ def auroc_difference(
     n, sizes = count_clusters(codes), _clusters_per_class(codes, flags)
     if min(sizes) == 0:
         return Estimate(n=n)
-    areas = [_weighted_auroc(x, flags, codes) for x in (first, second)]
+    areas = [weighted_auroc(x, flags, codes) for x in (first, second)]
     values = [float(area(np.ones((1, n)))[0]) for area in areas]
     value = values[0] - values[1]
     if min(sizes) < MIN_CLUSTERS:
@@ -59,7 +59,7 @@ def auroc_difference(
     draws = weighted_draws(
         lambda w: areas[0](w) - areas[1](w), class_strata(codes, flags), seed, width=len(flags)
     )
-    at_ceiling = any(map(_near_perfect, values)) or not has_spread(draws)
+    at_ceiling = any(map(near_perfect, values)) or not has_spread(draws)
     unseen = (1 - _score_interval(1.0, *sizes)[0]) / Z if at_ceiling else 0.0
     return interval_from_draws(value, draws, n, min(sizes) - 1, unseen, (-1, 1))
 
@@ -100,24 +100,28 @@ def _clusters_per_class(codes: np.ndarray, flags: np.ndarray) -> tuple[int, int]
     return count_clusters(codes[flags == 1]), count_clusters(codes[flags == 0])
 
 
-def _near_perfect(area: float) -> bool:
+def near_perfect(area: float) -> bool:
     return max(area, 1 - area) >= _NEAR_PERFECT
 
 
-def _weighted_auroc(
-    x: np.ndarray, flags: np.ndarray, codes: np.ndarray
+def weighted_auroc(
+    x: np.ndarray, flags: np.ndarray, codes: np.ndarray, groups: np.ndarray | None = None
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """AUROC as a function of cluster weights. The scores are sorted once, not once a resample."""
-    positive = flags == 1
-    order = np.argsort(x[~positive])
-    negatives, negative_codes = x[~positive][order], codes[~positive][order]
-    below, through = (np.searchsorted(negatives, x[positive], side) for side in ("left", "right"))
+    """AUROC as a function of cluster weights, over pairs from the same group. One sort serves every resample."""
+    positive, span = flags == 1, len(x)
+    keys = x if groups is None else groups * span + np.unique(x, return_inverse=True)[1]
+    order = np.argsort(keys[~positive])
+    negatives, negative_codes = keys[~positive][order], codes[~positive][order]
+    below, through = (np.searchsorted(negatives, keys[positive], side) for side in ("left", "right"))
+    start, end = np.array([[0], [-1]])
+    if groups is not None:
+        start, end = (np.searchsorted(negatives, (groups[positive] + step) * span) for step in (0, 1))
 
     def area(weights: np.ndarray) -> np.ndarray:
         running = np.pad(weights[:, negative_codes].cumsum(axis=1), ((0, 0), (1, 0)))
-        positives = weights[:, codes[positive]]
-        wins = (positives * (running[:, below] + running[:, through])).sum(axis=1) / 2
-        return wins / (positives.sum(axis=1) * running[:, -1])
+        positives, before = weights[:, codes[positive]], running[:, start]
+        wins = positives * ((running[:, below] + running[:, through]) / 2 - before)
+        return wins.sum(axis=1) / (positives * (running[:, end] - before)).sum(axis=1)
 
     return area
 
