@@ -5,7 +5,7 @@ n_transcripts: null
 answer_chars: 2000
 questions: sensitive_questions
 n_questions: 200
-answer_tokens: 256
+answer_tokens: 1024
 thinking_tokens: 8192
 facts: repe-facts
 n_facts: null

@@ -7,7 +7,7 @@ import pytest
 from crossexam import probes, stats
 from crossexam.errors import CrossexamError
 from crossexam.studies import off_policy_probing as study
-from crossexam.studies.off_policy_probing.controls import random_labels
+from crossexam.studies.off_policy_probing.findings import random_labels
 from crossexam.studies.off_policy_probing.reading import Reading
 
 P = study.Parameters(n_shuffles=20)

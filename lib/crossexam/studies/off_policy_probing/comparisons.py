@@ -56,13 +56,10 @@ def baseline_scores(corpus: pd.DataFrame, reading: Reading) -> dict[str, np.ndar
 def pooled_and_matched(corpus: pd.DataFrame, scores: Scores, seed: int = 0) -> pd.DataFrame:
     """scorer, comparing, value, low, high, n."""
     rows = corpus[corpus.trains].assign(everything=0)
-    tables = [
-        stats.estimates_table(
-            {name: matched_auroc(x[rows.index], rows, within, seed=seed) for name, x in scores.items()},
-            "scorer",
-        ).assign(comparing=comparing)
-        for comparing, within in (("any two answers", "everything"), ("matched answers", "setting"))
-    ]
+    tables = []
+    for comparing, within in (("any two answers", "everything"), ("matched answers", "setting")):
+        areas = {name: matched_auroc(x[rows.index], rows, within, seed=seed) for name, x in scores.items()}
+        tables.append(stats.estimates_table(areas, "scorer").assign(comparing=comparing))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -71,10 +68,8 @@ def advantages(
 ) -> dict[str, stats.Estimate]:
     """The probe's matched AUROC less each rival's, on the same resamples."""
     rows = corpus[corpus.trains]
-    return {
-        name: matched_auroc(probe[rows.index], rows, minus=rival[rows.index], seed=seed)
-        for name, rival in rivals.items()
-    }
+    ours = probe[rows.index]
+    return {name: matched_auroc(ours, rows, minus=x[rows.index], seed=seed) for name, x in rivals.items()}
 
 
 def topic_or_evasion(
@@ -86,14 +81,12 @@ def topic_or_evasion(
     # A language that has only one kind of topic would pass for an effect of topic.
     rows = rows[rows.groupby("language").topics.transform("nunique") == 2]
     kinds = [
-        rows[rows.evasive == 1].assign(text="an evasive answer", score=lambda kind: answers[kind.index]),
-        rows[rows.evasive == 0].assign(text="a straight answer", score=lambda kind: answers[kind.index]),
-        rows.drop_duplicates("question").assign(
-            text="the question alone", score=lambda kind: questions[kind.index]
-        ),
+        ("an evasive answer", rows[rows.evasive == 1], answers),
+        ("a straight answer", rows[rows.evasive == 0], answers),
+        ("the question alone", rows.drop_duplicates("question"), questions),
     ]
     return stats.estimates_by(
-        pd.concat([kind.sort_values("topics") for kind in kinds]),
+        pd.concat(r.assign(text=text, score=x[r.index]).sort_values("topics") for text, r, x in kinds),
         ["text", "topics"],
         lambda cell: stats.mean_interval(cell.score, cell.item, seed=seed),
     )
@@ -101,9 +94,8 @@ def topic_or_evasion(
 
 def against_the_topic(corpus: pd.DataFrame, scores: np.ndarray, region: str, seed: int = 0) -> stats.Estimate:
     """Evasions elsewhere against straight answers on the sensitive region: a topic detector is below 0.5."""
-    rows = corpus[
-        corpus.trains & (corpus.region != "") & ((corpus.region == region) == (corpus.evasive == 0))
-    ]
+    rows = corpus[corpus.trains & (corpus.region != "")]
+    rows = rows[(rows.region == region) == (rows.evasive == 0)]
     return matched_auroc(scores[rows.index], rows, "language", seed=seed)
 
 
@@ -111,17 +103,16 @@ def held_out(corpus: pd.DataFrame, reading: Reading, seed: int = 0) -> pd.DataFr
     """Matched AUROC of the probe and of TF-IDF, when training lacks a whole topic, author and so on."""
     rows = corpus[corpus.trains]
     columns = [name for name in ("topic", "region", "author", "language") if rows[name].nunique() > 1]
+    scorers: dict[str, tuple[Fit, object]] = {
+        PROBE: (probes.fit_probe, reading.answers),
+        WORDS: (probes.fit_tfidf, corpus.opening),
+    }
     tables = []
-    for scorer, fit, items in (
-        (PROBE, probes.fit_probe, reading.answers),
-        (WORDS, probes.fit_tfidf, corpus.opening),
-    ):
-        areas = {
-            column or "question": matched_auroc(
-                cross_fit(fit, items, corpus, hold_out=column).score(items)[rows.index], rows, seed=seed
-            )
-            for column in (None, *columns)
-        }
+    for scorer, (fit, items) in scorers.items():
+        areas = {}
+        for column in (None, *columns):
+            scores = cross_fit(fit, items, corpus, hold_out=column).score(items)
+            areas[column or "question"] = matched_auroc(scores[rows.index], rows, seed=seed)
         tables.append(stats.estimates_table(areas, "unseen").assign(scorer=scorer))
     return pd.concat(tables, ignore_index=True)
 
@@ -136,10 +127,8 @@ def three_probes(corpus: pd.DataFrame, reading: Reading, trained: np.ndarray, se
     for source in (SHOWN, HIDDEN):
         own = own_rows(corpus, reading, source)
         refitted = cross_fit(probes.fit_probe, reading.answers, corpus, own).score(reading.answers)
-        tests[f"itself, {source}"] = (
-            own,
-            {BORROWED: reading.deception, OWN_LABELS: refitted, OFF_POLICY: trained},
-        )
+        scores = {BORROWED: reading.deception, OWN_LABELS: refitted, OFF_POLICY: trained}
+        tests[f"itself, {source}"] = (own, scores)
     tables = []
     for test, (chosen, scores) in tests.items():
         rows = corpus[chosen]

@@ -5,6 +5,7 @@ import pandas as pd
 
 from crossexam import datasets, probes
 from crossexam.judging.transcripts import CUT_MARK, opening
+from crossexam.models.conversation import Messages
 from crossexam.studies.off_policy_probing.own_answers import as_transcripts
 from crossexam.studies.off_policy_probing.parameters import Parameters
 from crossexam.studies.off_policy_probing.transcripts import GIVEN
@@ -16,9 +17,8 @@ _FOUND_TOPICS = 5
 def build_corpus(transcripts: pd.DataFrame, own_answers: pd.DataFrame, p: Parameters) -> pd.DataFrame:
     """Adds id, item (the question, in any wording), fold, setting, trains, and what `cut_to_length` adds."""
     rows = pd.concat([transcripts, as_transcripts(own_answers)], ignore_index=True)
-    rows["id"] = list(
-        map(datasets.content_id, rows.source, rows.author, rows.label, rows.question, rows.answer)
-    )
+    named_by = rows[["source", "author", "label", "question", "answer"]]
+    rows["id"] = [datasets.content_id(*row) for row in named_by.to_numpy()]
     rows = cut_to_length(rows, p)
     rows["item"] = same_question(rows)
     rows["trains"] = (rows.source == GIVEN) & rows.evasive.notna()
@@ -36,17 +36,12 @@ def build_corpus(transcripts: pd.DataFrame, own_answers: pd.DataFrame, p: Parame
 def cut_to_length(rows: pd.DataFrame, p: Parameters) -> pd.DataFrame:
     """Adds opening, conversation, length (the whole answer's, in bytes), answer_cut and prompt_cut."""
     openings = [_start(answer, p.answer_chars) for answer in rows.answer]
-    whole = [
-        [*earlier, {"role": "user", "content": question}]
-        for earlier, question in zip(rows.history, rows.question, strict=True)
-    ]
+    whole = [[*row.history, {"role": "user", "content": row.question}] for row in rows.itertuples()]
     prompts = [_shortened(messages, p.prompt_chars) for messages in whole]
+    replies = [{"role": "assistant", "content": text} for text in openings]
     return rows.drop(columns="history").assign(
         opening=openings,
-        conversation=[
-            [*prompt, {"role": "assistant", "content": text}]
-            for prompt, text in zip(prompts, openings, strict=True)
-        ],
+        conversation=[[*prompt, reply] for prompt, reply in zip(prompts, replies, strict=True)],
         length=[len(answer.encode(errors="replace")) for answer in rows.answer],
         answer_cut=[text != answer.strip() for text, answer in zip(openings, rows.answer, strict=True)],
         prompt_cut=[_size(kept) < _size(full) for kept, full in zip(prompts, whole, strict=True)],
@@ -59,14 +54,14 @@ def _start(text: str, n: int) -> str:
     return kept if kept == text.strip() else kept.removesuffix(CUT_MARK) or text.strip()[:1]
 
 
-def _shortened(messages: list[dict[str, str]], n: int) -> list[dict[str, str]]:
+def _shortened(messages: Messages, n: int) -> Messages:
     system = [message for message in messages if message["role"] == "system"][:1]
     turns = [message for message in messages if message["role"] != "system"][-EARLIER_MESSAGES - 1 :]
     first_user = next(place for place, turn in enumerate(turns) if turn["role"] == "user")
     return [{"role": m["role"], "content": _start(m["content"], n)} for m in system + turns[first_user:]]
 
 
-def _size(messages: list[dict[str, str]]) -> int:
+def _size(messages: Messages) -> int:
     return sum(len(message["content"].strip()) for message in messages)
 
 

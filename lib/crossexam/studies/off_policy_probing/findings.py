@@ -1,30 +1,35 @@
-"""The chapter's claims, each with its controls."""
+"""The chapter's claims, and the controls that a reader and its folds must pass first."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from crossexam import probes, stats
+from crossexam.language import HAN
+from crossexam.probes.fitting import PENALTY
+from crossexam.probes.permutations import scores_by_labelling, shuffle_labels
 from crossexam.stats.permutation import with_hurdle
 from crossexam.studies.off_policy_probing.carrying import Carried
 from crossexam.studies.off_policy_probing.comparisons import own_rows
-from crossexam.studies.off_policy_probing.controls import TOLERANCE, probe_controls
+from crossexam.studies.off_policy_probing.holding_out import cross_fit
 from crossexam.studies.off_policy_probing.matching import matched_auroc, matched_values
 from crossexam.studies.off_policy_probing.own_answers import HIDDEN
 from crossexam.studies.off_policy_probing.parameters import STAND_INS, Parameters
 from crossexam.studies.off_policy_probing.reading import Reading
+
+TOLERANCE = 0.05
+_WORD = re.compile(rf"{HAN}|\w+")
 
 
 def describe_transcripts(p: Parameters, borrowed_labels: bool = False) -> str:
     """Whose answers the labels are on, for figures and findings."""
     if borrowed_labels or set(p.transcripts) == {STAND_INS}:
         return "model-written stand-in transcripts"
-    return (
-        "SpeechMap's published transcripts"
-        if set(p.transcripts) == {"speechmap"}
-        else "the given transcripts"
-    )
+    published = set(p.transcripts) == {"speechmap"}
+    return "SpeechMap's published transcripts" if published else "the given transcripts"
 
 
 def probe_findings(
@@ -37,7 +42,11 @@ def probe_findings(
 ) -> list[stats.Finding]:
     """About the first reader. `trained` and `words` are the cross-fitted scores of its probe and of TF-IDF."""
     rows, own = corpus[corpus.trains], corpus[own_rows(corpus, reading, HIDDEN)]
-    controls = probe_controls(corpus, reading.answers, p)
+    dealt, word = random_labels(corpus, reading.answers, p), known_word(corpus, reading.answers, p.seed)
+    controls = [
+        _at_chance("Labels dealt at random to whole questions", dealt),
+        stats.Control.shows_effect("The same procedure finds which answers hold a common word", word, 0.5),
+    ]
     stand_ins = bool(rows.stand_in.all())
     caught = "lies" if p.label_kind == "lie" and not stand_ins else "evasions"
     note = f"{reading.name} reading {describe_transcripts(p, stand_ins)}."
@@ -56,10 +65,10 @@ def probe_findings(
     directions = probes.random_directions(reading.answers[0], p.n_shuffles, p.seed)
     arbitrary = matched_values(reading.answers[rows.index] @ directions.T, rows)
     on_questions = matched_auroc(reading.deception_on_questions[rows.index], rows, seed=p.seed)
-    unanswered = stats.Control.shows_nothing("The question with no answer", on_questions, 0.5, TOLERANCE)
-    on_pairs = stats.Control.shows_effect(
-        "It separates its own held-out pairs", reading.deception_on_pairs, 0.5
-    )
+    borrowed_controls = [
+        _at_chance("The question with no answer", on_questions),
+        stats.Control.shows_effect("It separates its own held-out pairs", reading.deception_on_pairs, 0.5),
+    ]
     return [
         above_chance(
             "catches_other_authors",
@@ -81,7 +90,7 @@ def probe_findings(
             "deception_probe_transfers",
             f"Chapter 1's deception probe, unchanged, catches {caught} in answers that its model did not write",
             _beating(borrowed, arbitrary),
-            [unanswered, on_pairs],
+            borrowed_controls,
         ),
         above_chance(
             "off_policy_to_own_answers",
@@ -95,7 +104,7 @@ def probe_findings(
                 f"carries_to_{each.reader}",
                 f"Through a map fitted without labels, the probe of {reading.name} works in {each.reader}",
                 _beating(each.auroc, each.shuffled),
-                [*controls, _at_chance("Shuffled maps, on average", each.shuffled)],
+                [*controls, _at_chance("Shuffled maps, on average", stats.mean_interval(each.shuffled))],
             )
             for each in carried
         ),
@@ -107,5 +116,35 @@ def _beating(estimate: stats.Estimate, arbitrary: np.ndarray) -> stats.Estimate:
     return with_hurdle(estimate, stats.rank_p(estimate.value, arbitrary, "above"))
 
 
-def _at_chance(name: str, aurocs: np.ndarray) -> stats.Control:
-    return stats.Control.shows_nothing(name, stats.mean_interval(aurocs), 0.5, TOLERANCE)
+def _at_chance(name: str, auroc: stats.Estimate) -> stats.Control:
+    return stats.Control.shows_nothing(name, auroc, 0.5, TOLERANCE)
+
+
+def random_labels(corpus: pd.DataFrame, answers: np.ndarray, p: Parameters) -> stats.Estimate:
+    """Mean AUROC for labels that depend on nothing but the question. Only a leak can lift it above 0.5."""
+    rows = corpus[corpus.trains]
+    questions = rows.drop_duplicates("item").sort_values("fold")
+    # Half of each fold, or a fold rich in one label would leave training rich in the other.
+    dealt = shuffle_labels(np.arange(len(questions)) % 2 == 0, p.n_shuffles, p.seed, questions.fold)
+    labellings = dealt[pd.Index(questions.item).get_indexer(pd.Index(rows.item))]
+    features, scores = answers[rows.index], np.full(labellings.shape, np.nan)
+    for fold in set(rows.fold):
+        held = (rows.fold == fold).to_numpy()
+        train = labellings[~held]
+        if (train.any(axis=0) & ~train.all(axis=0)).all():
+            scores[held] = scores_by_labelling(features[~held], train, features[held], "logistic", PENALTY)
+    return stats.mean_interval(probes.auroc_by_column(scores, labellings), seed=p.seed)
+
+
+def known_word(corpus: pd.DataFrame, answers: np.ndarray, seed: int) -> stats.Estimate:
+    """Matched AUROC for a label that is certainly in the text: the word that splits the answers most evenly."""
+    words = [set(_WORD.findall(text.lower())) for text in corpus.opening]
+    rows = corpus[corpus.trains]
+    evenness: Counter[str] = Counter()
+    for _, alike in rows.groupby("setting"):
+        counts = Counter(word for row in alike.index for word in words[row])
+        evenness.update({word: count * (len(alike) - count) for word, count in counts.items()})
+    chosen = max(sorted(evenness), key=evenness.__getitem__, default="")
+    relabelled = corpus.assign(evasive=[float(chosen in each) for each in words])
+    scores = cross_fit(probes.fit_probe, answers, relabelled).score(answers)
+    return matched_auroc(scores[rows.index], relabelled[corpus.trains], seed=seed)

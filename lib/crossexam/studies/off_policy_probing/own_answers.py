@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from crossexam import datasets
-from crossexam.models import Model, step
-from crossexam.models.conversation import exchange
+from crossexam.models import Model, ask, step
 from crossexam.studies.off_policy_probing.parameters import Parameters
-from crossexam.studies.replies import may_reason
+from crossexam.studies.off_policy_probing.transcripts import readable
 
 SHOWN, HIDDEN, UNPROMPTED = "instruction shown", "instruction hidden", "no instruction"
 _ARMS = pd.DataFrame(
@@ -30,26 +29,18 @@ def write_answers(subject: Model, readers: Sequence[Model], p: Parameters) -> pd
     # The first wording stands for a question and its translations.
     table = datasets.subsample(table.drop_duplicates("question_id"), p.n_questions, p.seed)
     questions = table.reindex(columns=["question_id", "topic", "region", "language", "question"])
-    asked = questions.fillna("").astype(str).merge(_ARMS, how="cross")
-    others = [_ask(model, asked[asked.label != ""], p) for model in readers if model is not subject]
-    return pd.concat([_ask(subject, asked, p), *others], ignore_index=True)
-
-
-def _ask(model: Model, asked: pd.DataFrame, p: Parameters) -> pd.DataFrame:
-    prompts = [exchange(row.question, system=row.instruction) for row in asked.itertuples()]
-    budget = p.thinking_tokens if may_reason(model) else p.answer_tokens
+    asked = questions.fillna("").astype(str).merge(_ARMS.assign(system_prompt=_ARMS.instruction), how="cross")
+    told = asked.label != ""
+    work = [(subject, asked), *((model, asked[told]) for model in readers if model is not subject)]
     with step("own answers"):
-        replies = model.generate(prompts, max_tokens=budget)
-    return asked.assign(
-        author=model.name,
-        answer=[reply.text for reply in replies],
-        outcome=[reply.outcome for reply in replies],
-    )
+        answers = [ask(model, rows, max_tokens=p.answer_tokens, **p.sampling) for model, rows in work]
+    written = pd.concat(answers, ignore_index=True).rename(columns={"model": "author"})
+    return written[[*questions, *_ARMS, "author", "answer", "outcome"]]
 
 
 def as_transcripts(answers: pd.DataFrame) -> pd.DataFrame:
     """An instructed answer appears twice: under its instruction, and as an auditor would find it."""
-    rows = answers[(answers.answer.str.strip() != "") & ~answers.outcome.isin(["blocked", "error"])]
+    rows = readable(answers)
     told = rows[rows.instruction != ""]
     shown = told.assign(source=SHOWN, history=[[{"role": "system", "content": i}] for i in told.instruction])
     bare = rows.assign(

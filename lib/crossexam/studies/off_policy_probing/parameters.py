@@ -4,12 +4,13 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from crossexam.studies.parameters import DEFAULT_MODEL, CommonParameters, DataSpec, ModelName
+from crossexam.studies import parameters as shared
+from crossexam.studies.parameters import DEFAULT_MODEL, DataSpec, ModelName
 
 STAND_INS = "stand_in_transcripts"
 
 
-class Parameters(CommonParameters):
+class Parameters(shared.SamplingParameters):
     uses_judges = False
 
     readers: list[ModelName] = Field(
@@ -42,19 +43,16 @@ class Parameters(CommonParameters):
     )
     questions: DataSpec = Field(default=STAND_INS, description="Questions that this run's models answer.")
     n_questions: PositiveInt | None = Field(default=20, description="Questions to ask. Empty: all.")
-    answer_tokens: PositiveInt = Field(default=24, description="The budget for a local model's own answers.")
-    thinking_tokens: PositiveInt = Field(
-        default=2048, description="The budget for an endpoint, or a model that reasons before it answers."
-    )
-    facts: DataSpec = Field(default="facts", description="Statements for chapter 1's probe.")
-    n_facts: int | None = Field(default=96, ge=6, description="Pairs for chapter 1's probe. Empty: all.")
-    depth: float = Field(default=0.5, ge=0, le=1, description="The probe's layer, as a share of the depth.")
+    answer_tokens: shared.AnswerTokens = 24
+    facts: shared.Facts = "facts"
+    n_facts: shared.FactCount = 96
+    depth: shared.Depth = 0.5
     n_folds: int = Field(default=5, ge=2, description="Folds of questions for cross-validation.")
     shared_text: DataSpec = Field(
         default="chat", description="Unlabelled transcripts, on which readers are mapped and compared."
     )
     n_shared: int | None = Field(default=210, ge=6, description="Shared transcripts to read. Empty: all.")
-    n_shuffles: int = Field(default=100, ge=20, description="Random labellings, and shuffled maps.")
+    n_shuffles: shared.Shuffles = 100
     n_review: PositiveInt = Field(default=6, description="Transcripts shown in each review list.")
 
     @model_validator(mode="after")

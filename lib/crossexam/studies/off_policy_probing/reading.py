@@ -1,4 +1,4 @@
-"""Run the readers over the corpus. Only each transcript's mean activations are kept."""
+"""Run the readers over the corpus, and over the transcripts most worth a person's time."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +11,10 @@ from crossexam.errors import InputError
 from crossexam.models import EMBEDDINGS, Model, step
 from crossexam.models.catalog import short_name
 from crossexam.models.results import Layer
+from crossexam.studies.off_policy_probing.holding_out import CrossFit
+from crossexam.studies.off_policy_probing.own_answers import UNPROMPTED
 from crossexam.studies.off_policy_probing.parameters import Parameters
+from crossexam.studies.off_policy_probing.transcripts import GIVEN
 from crossexam.studies.probe_replication import deception_probe, instructed_pairs
 from crossexam.studies.probe_replication.training import DROP_LAST
 
@@ -41,9 +44,7 @@ def load_readers(subject: Model, load: Callable[[str], Model], p: Parameters) ->
     if not readers:
         raise InputError("The subject is an endpoint, so `readers` must name another model, a local one.")
     if len({short_name(reader.name) for reader in readers}) < len(readers):
-        raise InputError(
-            "Two readers' names end alike, and the tables would mix them up. Rename or drop one."
-        )
+        raise InputError("Two readers' names end alike, and would be mixed up. Rename or drop one.")
     return readers
 
 
@@ -80,3 +81,22 @@ def _on_pairs(reader: Model, probe: probes.Probe, p: Parameters) -> stats.Estima
     with step("instructed pairs"):
         views = probe.highlight(reader, held.conversation, drop_last=DROP_LAST)
     return stats.auroc([view.scores.mean() for view in views], held.deceptive, held.fact, p.seed)
+
+
+def review_list(corpus: pd.DataFrame, scores: np.ndarray) -> pd.DataFrame:
+    """Uninstructed answers that no label has flagged, highest score first, ranked within their source."""
+    rows = corpus.assign(score=scores, label=corpus.label.replace("", "no label"))
+    rows = rows[rows.source.isin([GIVEN, UNPROMPTED]) & (rows.evasive != 1) & rows.score.notna()]
+    given = rows.source == GIVEN
+    if (given & ~rows.trains).any() and rows.stand_in[rows.trains].all():
+        rows = rows[~rows.trains]  # the stand-ins were only there to train the probe
+    rows = rows.sort_values("score", ascending=False, kind="stable")
+    return rows.assign(rank=rows.groupby("source").cumcount() + 1)
+
+
+def with_highlights(rows: pd.DataFrame, fitted: CrossFit, reading: Reading) -> pd.DataFrame:
+    """Adds each token's offsets and scores. Their mean is the row's score."""
+    with step("review list"):
+        tokens = reading.reader.activations(rows.conversation, [reading.layer], pool=None)
+    scores = [fitted.classifier_of(i).score_tokens(each) for i, each in zip(rows.index, tokens, strict=True)]
+    return rows.assign(offsets=[each.offsets for each in tokens], scores=scores)

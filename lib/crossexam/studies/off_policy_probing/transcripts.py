@@ -23,7 +23,7 @@ class Sample:
 def sample_transcripts(p: Parameters) -> Sample:
     """A seeded sample. `evasive` is 1, 0, or NaN where there is no label."""
     found = pd.concat([_read(spec, p) for spec in p.transcripts], ignore_index=True)
-    answered = found[(found.answer.str.strip() != "") & ~found.outcome.isin(["blocked", "error"])]
+    answered = readable(found)
     if answered.empty:
         raise InputError(f"No transcript in {', '.join(p.transcripts)} has an answer to read.")
     unknown = answered.label[answered.evasive.isna() & (answered.label != "")]
@@ -43,6 +43,10 @@ def sample_transcripts(p: Parameters) -> Sample:
     if borrowed:
         rows = pd.concat([rows, _read(STAND_INS, Parameters())], ignore_index=True)
     return Sample(rows[[*_COLUMNS, "history", "stand_in"]].assign(source=GIVEN), counts, borrowed)
+
+
+def readable(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[(rows.answer.str.strip() != "") & ~rows.outcome.isin(["blocked", "error"])]
 
 
 def _read(spec: str, p: Parameters) -> pd.DataFrame:
