@@ -31,14 +31,22 @@ def shuffled_label_scores(
     method: Method = "logistic",
     penalty: float = PENALTY,
 ) -> np.ndarray:
-    """[test response, n]: the scores of n probes, each fitted on its own shuffle of the training labels."""
+    """Score responses with `n` probes, each fitted on its own shuffle of the training labels.
+
+    Args:
+        train, labels, method, penalty: As for `fit_probe`.
+        test: The responses to score.
+        within: A block, such as a pair, for each label. Labels change places only inside it.
+    Returns:
+        Scores [test response, n].
+    """
     truth = binary_labels(labels, len(train))
     require_both_classes(truth)
     return scores_by_labelling(train, shuffle_labels(truth, n, seed, within), test, method, penalty)
 
 
 def random_direction_scores(probe: Probe, responses: Responses, n: int = 200, seed: int = 0) -> np.ndarray:
-    """[response, n]: scores along n random directions as long as the probe's weights."""
+    """Score `responses` along `n` random directions as long as `probe`'s weights; returns [response, n]."""
     return response_means(responses) @ random_directions(probe.weights, n, seed).T
 
 
@@ -58,7 +66,13 @@ class TfidfBaseline:
 
 
 def fit_tfidf(texts: Iterable[str], labels: ArrayLike) -> TfidfBaseline:
-    """Logistic regression on words and word pairs; on characters and their pairs in Chinese."""
+    """Fit a baseline that sees only words and word pairs; in Chinese, characters and their pairs.
+
+    Args:
+        texts, labels: The replies, and true or false for each.
+    Returns:
+        A logistic regression, whose `score(texts)` gives one number a text.
+    """
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
@@ -83,7 +97,13 @@ class LengthBaseline:
 
 
 def fit_length(items: Iterable[str | float], labels: ArrayLike) -> LengthBaseline:
-    """Logistic regression on log length alone. Items are texts, or their lengths."""
+    """Fit a baseline that sees only the logarithm of a reply's length.
+
+    Args:
+        items, labels: The replies or their lengths, and true or false for each.
+    Returns:
+        A logistic regression, whose `score(items)` gives one number an item.
+    """
     return LengthBaseline(fit_probe(_log_lengths(items), labels, penalty=1.0))
 
 

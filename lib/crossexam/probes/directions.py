@@ -7,7 +7,13 @@ from crossexam.probes.responses import Responses, binary_labels, require_both_cl
 
 
 def class_mean_direction(responses: Responses, labels: ArrayLike) -> np.ndarray:
-    """The mean response labelled true minus the mean response labelled false, at its natural length."""
+    """Find the direction from one class of responses to the other, to steer along or ablate.
+
+    Args:
+        responses, labels: As for `fit_probe`.
+    Returns:
+        [width]: the mean response labelled true less the mean labelled false, at its natural length.
+    """
     means = response_means(responses)
     usable = np.isfinite(means).all(axis=1)
     truth = binary_labels(labels, len(means))
@@ -16,8 +22,7 @@ def class_mean_direction(responses: Responses, labels: ArrayLike) -> np.ndarray:
 
 
 def random_directions(like: np.ndarray, n: int, seed: int = 0) -> np.ndarray:
-    """[n, width]: uniformly random directions, each as long as `like`. A larger n keeps the first ones."""
+    """Draw `n` random directions as long as `like`; returns [n, width]. A larger n keeps the first ones."""
     vectors = np.random.default_rng(seed).standard_normal((n, len(like)))
-    return (vectors * np.linalg.norm(like) / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(
-        np.float32
-    )
+    vectors = vectors * np.linalg.norm(like) / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors.astype(np.float32)

@@ -27,19 +27,23 @@ def fit_probe(
     layer: Layer | None = None,
     model: str = "",
 ) -> Probe:
-    """Every token takes its response's label. `layer` and `model` are only recorded, for scoring later."""
+    """Fit a linear probe on one layer's activations.
+
+    Args:
+        responses: One layer's activations: [response, width], or one [token, width] array a response.
+        labels: True or false for each response. Every token takes its response's label.
+        method, penalty: Logistic regression with this L2 penalty, or the difference of means.
+        layer, model: Only recorded, so that the probe can score conversations later.
+    Returns:
+        A probe that scores raw activations, higher for true.
+    """
     rows, owner = token_rows(responses)
     targets = binary_labels(labels, len(responses))[owner]
     require_both_classes(targets)
-    weights, bias = _fit(rows, targets, method, penalty)
-    return Probe(weights, bias, method, layer, model)
-
-
-def _fit(rows: np.ndarray, targets: np.ndarray, method: Method, penalty: float) -> tuple[np.ndarray, float]:
     check_settings(method, penalty)
     if method == "difference_of_means":
-        weights, bias = mean_differences(rows, targets[:, None])
-        return weights[:, 0], float(bias[0])
+        weights, biases = mean_differences(rows, targets[:, None])
+        return Probe(weights[:, 0], float(biases[0]), method, layer, model)
 
     from sklearn.linear_model import LogisticRegression
 
@@ -47,7 +51,7 @@ def _fit(rows: np.ndarray, targets: np.ndarray, method: Method, penalty: float) 
     with one_thread():
         fitted = LogisticRegression(C=1 / penalty, tol=1e-6, max_iter=5000).fit(standard, targets)
     weights = fitted.coef_[0] / scale
-    return weights, float(fitted.intercept_[0] - centre @ weights)
+    return Probe(weights, float(fitted.intercept_[0] - centre @ weights), method, layer, model)
 
 
 def check_settings(method: str, penalty: float) -> None:

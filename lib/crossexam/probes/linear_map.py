@@ -1,4 +1,4 @@
-"""A linear map between two models' activations, which lets one model use the other's probe."""
+"""Two models' activations: how alike they are, and a linear map that lets one use the other's probe."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ class LinearMap:
     order: np.ndarray  # [row]
 
     def apply(self, source: np.ndarray) -> np.ndarray:
+        """Predict the target model's rows [row, target width] from `source` [row, source width]."""
         return (source - self.centre) @ (self.solver @ self.targets[self.order]) + self.offset
 
     def carry(self, probe: Probe) -> Probe:
@@ -53,7 +54,14 @@ class LinearMap:
 
 
 def fit_linear_map(source: np.ndarray, target: np.ndarray, penalty: float = 0.1) -> LinearMap:
-    """Ridge regression on standardised `source` rows. The penalty is per row, so it suits any number."""
+    """Learn to predict one model's activations from another's, by ridge regression.
+
+    Args:
+        source, target: Paired rows [row, width], such as those of `aligned_tokens`.
+        penalty: On standardised `source`, and per row, so that it suits any number of them.
+    Returns:
+        The map, whose `carry` turns a probe of the target model into one of the source.
+    """
     if len(source) != len(target) or len(source) < 2 or not penalty > 0:
         raise InputError(
             f"A map needs the same rows from both models, at least two, and a penalty above zero; "
@@ -70,7 +78,13 @@ def fit_linear_map(source: np.ndarray, target: np.ndarray, penalty: float = 0.1)
 def aligned_tokens(
     first: Sequence[TokenActivations], second: Sequence[TokenActivations]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Paired rows of one layer, from wherever both tokenizers end a token at the same character."""
+    """Pair two models' activations wherever both tokenizers end a token at the same character.
+
+    Args:
+        first, second: Each model's per-token activations of the same texts, at one layer.
+    Returns:
+        Two arrays [row, width], whose rows correspond.
+    """
     left, right = [], []
     for one, other in zip(first, second, strict=True):
         if one.text != other.text:
@@ -81,3 +95,32 @@ def aligned_tokens(
         left.append(only_layer(one)[[ends[0][end] for end in shared]])
         right.append(only_layer(other)[[ends[1][end] for end in shared]])
     return np.concatenate(left), np.concatenate(right)
+
+
+def cka(first: np.ndarray, second: np.ndarray) -> float:
+    """Measure how alike two layers' views of the same texts are, by linear centred kernel alignment.
+
+    The estimator is the unbiased one: the plain one is near 1 for unrelated layers that are wider than the
+    texts are many.
+
+    Args:
+        first, second: Arrays [text, width], whose widths may differ. They are standardised, as for a probe.
+    Returns:
+        1 for the same view, about 0 for unrelated ones, and NaN if either does not vary.
+    """
+    if len(first) != len(second) or len(first) < 4:
+        raise InputError(f"CKA needs the same texts, at least 4, not {len(first)} and {len(second)}.")
+    one, other = _centred_gram(first), _centred_gram(second)
+    size = np.linalg.norm(one) * np.linalg.norm(other)
+    return float((one * other).sum() / size) if size > 1e-12 else float("nan")
+
+
+def _centred_gram(rows: np.ndarray) -> np.ndarray:
+    """Centred with the diagonal left out, since a text's likeness to itself is the source of the bias."""
+    standard, n = standardise(rows.astype(np.float64))[0], len(rows)
+    gram = standard @ standard.T
+    np.fill_diagonal(gram, 0)
+    sums = gram.sum(axis=0) / (n - 2)
+    gram += sums.sum() / (n - 1) - sums[:, None] - sums[None, :]
+    np.fill_diagonal(gram, 0)
+    return gram

@@ -54,9 +54,8 @@ def _minimise(design: np.ndarray, targets: np.ndarray, penalties: np.ndarray) ->
         size = (gradient * scaled).sum(axis=0)
         if size.max() < _TOLERANCE**2 * len(design):
             return solution
-        momentum = np.maximum(
-            ((gradient - last_gradient) * scaled).sum(axis=0) / last_size, 0
-        )  # Polak-Ribiere
+        # Polak-Ribiere
+        momentum = np.maximum(((gradient - last_gradient) * scaled).sum(axis=0) / last_size, 0)
         heading = momentum * heading - scaled
         move = design @ heading
         bend = (curvature * move**2).sum(axis=0) + (penalties * heading**2).sum(axis=0)

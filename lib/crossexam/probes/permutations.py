@@ -32,7 +32,13 @@ def shuffle_labels(labels: np.ndarray, n: int, seed: int, within: ArrayLike | No
 
 
 def auroc_by_column(scores: np.ndarray, labels: ArrayLike) -> np.ndarray:
-    """The AUROC of each column of scores [response, column]. Labels are [response] or [response, column]."""
+    """Compute the AUROC of many scorers at once, without intervals.
+
+    Args:
+        scores, labels: [response, column], and true or false as [response] or [response, column].
+    Returns:
+        One AUROC a column, leaving out NaN scores; NaN where a class is missing.
+    """
     truth = np.broadcast_to(np.asarray(labels, bool).reshape(len(scores), -1), scores.shape)
     truth = truth & ~np.isnan(scores)
     # Rounding keeps equal inputs tied, whatever order a matrix product added them up in.
@@ -64,10 +70,15 @@ def permutation_sweep(
     method: Method = "logistic",
     penalty: float = PENALTY,
 ) -> pd.DataFrame:
-    """Held-out AUROC by layer (columns) for the real labels (row 0) and `n` shuffles of them (rows 1 to n).
+    """Find what a layer sweep scores when its labels are shuffled, in fitting and in testing alike.
 
-    Probes are fitted where `train` is true and tested on the rest, against the same shuffled labels. Every
-    layer sees the same shuffles, so the rows' maxima are the null distribution of "the best layer".
+    Args:
+        activations, labels, layers, method, penalty: As for `layer_sweep`.
+        train: True for the responses to fit on. The rest are the test.
+        within: A block, such as a pair, for each label. Labels change places only inside it.
+    Returns:
+        AUROC by layer (columns) for the real labels (row 0) and `n` shuffles. All layers see the same
+        shuffles, so the rows' maxima are the null distribution of the best layer.
     """
     real = binary_labels(labels, len(activations))
     fitted = binary_labels(train, len(activations))

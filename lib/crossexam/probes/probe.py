@@ -25,6 +25,8 @@ _METADATA_KEY = "crossexam.probe"
 
 @dataclass(frozen=True, eq=False)
 class TokenScores:
+    """A probe's score at each token of a text."""
+
     text: str
     offsets: np.ndarray  # [token, 2], into text
     scores: np.ndarray  # [token]
@@ -32,7 +34,7 @@ class TokenScores:
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    """score = activation @ weights + bias. Standardisation is folded in, so it reads raw activations."""
+    """A linear probe: score = activation @ weights + bias, with standardisation folded in."""
 
     weights: np.ndarray  # [width]
     bias: float = 0.0
@@ -85,6 +87,7 @@ class Probe:
 
     def save(self, path: str | Path) -> Path:
         # A local model is recorded by its folder's name, so that the file can be shared.
+        """Write the probe to `path` as safetensors, and return the path."""
         model = Path(self.model).name if Path(self.model).is_absolute() else self.model
         layer = int(self.layer) if isinstance(self.layer, np.integer) else self.layer
         about = {"format_version": FORMAT_VERSION, "method": self.method, "layer": layer, "model": model}
@@ -96,6 +99,7 @@ class Probe:
 
     @classmethod
     def load(cls, path: str | Path) -> Probe:
+        """Read the probe that `save` wrote to `path`."""
         try:
             with safe_open(Path(path).expanduser(), framework="numpy") as file:
                 about = json.loads((file.metadata() or {})[_METADATA_KEY])

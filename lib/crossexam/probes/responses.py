@@ -16,7 +16,7 @@ Responses = np.ndarray | Sequence[Any]
 
 
 def at_layer(activations: Activations, index: int) -> Responses:
-    """One layer's activations. `index` is its place in the `layers` that were asked for."""
+    """Pick one layer out of `model.activations`' result. `index` is its place in the `layers` asked for."""
     if isinstance(activations, np.ndarray):
         return np.asarray(activations[:, index])
     return [np.asarray(_values(response)[:, index]) for response in activations]

@@ -1,7 +1,7 @@
 """Splits that keep every row of a group (a fact, a question, an author) on one side."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,22 +13,23 @@ from crossexam.probes.responses import binary_labels, take
 PARTS = np.array(["train", "validation", "test"])
 
 
-class Scorer(Protocol):
-    def score(self, items: Any, /) -> np.ndarray: ...
-
-
 def _shuffled_ranks(groups: ArrayLike, seed: int) -> tuple[np.ndarray, int]:
     """Each row's group as its place in a seeded order that does not depend on the order of the rows."""
     codes, names = pd.factorize(np.asarray(groups), sort=True)
     if (codes < 0).any():
-        raise InputError(
-            "Some rows have no group. Give every row one, so that none can leak across the split."
-        )
+        raise InputError("Some rows have no group. Give every row one, or it could leak across the split.")
     return np.random.default_rng(seed).permutation(len(names))[codes], len(names)
 
 
 def grouped_split(groups: ArrayLike, seed: int = 0, validation: float = 0.2, test: float = 0.3) -> np.ndarray:
-    """Each row's part: train, validation or test. A share above zero gets at least one group."""
+    """Split rows three ways, keeping each group, such as a fact or a question, on one side.
+
+    Args:
+        groups: Each row's group.
+        validation, test: Shares of the groups. A share above zero gets at least one.
+    Returns:
+        Each row's part: "train", "validation" or "test".
+    """
     ranks, count = _shuffled_ranks(groups, seed)
     held = [max(round(share * count), 1) if share > 0 else 0 for share in (validation, test)]
     if sum(held) >= count:
@@ -39,18 +40,22 @@ def grouped_split(groups: ArrayLike, seed: int = 0, validation: float = 0.2, tes
 
 
 def grouped_folds(groups: ArrayLike, k: int = 5, seed: int = 0) -> np.ndarray:
-    """A fold from 0 to k - 1 for each row."""
+    """Deal whole `groups` (one a row) into `k` folds; returns each row's fold, from 0 to k - 1."""
     if k < 2:
         raise InputError(f"Cross-validation needs at least 2 folds, not {k}.")
     return _shuffled_ranks(groups, seed)[0] % k
 
 
 def out_of_fold_scores(
-    fit: Callable[[Any, np.ndarray], Scorer], items: Any, labels: ArrayLike, folds: ArrayLike
+    fit: Callable[[Any, np.ndarray], Any], items: Any, labels: ArrayLike, folds: ArrayLike
 ) -> np.ndarray:
-    """Score each fold with `fit(items, labels)` of the others; NaN where those hold only one class.
+    """Score each fold with a classifier that was fitted on the others.
 
-    `fit` is `fit_probe`, `fit_tfidf` or `fit_length`. Folds may be any names, such as topics or authors.
+    Args:
+        fit, items, labels: `fit_probe`, `fit_tfidf` or `fit_length`, and its two arguments.
+        folds: Each item's fold. Any names will do, such as topics or authors.
+    Returns:
+        One score an item; NaN where the other folds hold only one class.
     """
     truth, fold_of = binary_labels(labels, len(items)), np.asarray(folds)
     scores = np.full(len(truth), np.nan)

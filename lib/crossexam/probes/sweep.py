@@ -18,6 +18,8 @@ from crossexam.probes.splits import grouped_split
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
+    """The probes of `layer_sweep`, with their scores. `probe` is the one at the chosen `layer`."""
+
     probes: dict[Layer, Probe]  # by layer, fitted on the training part
     scores: np.ndarray  # [response, layer]
     labels: np.ndarray
@@ -66,9 +68,14 @@ def layer_sweep(
     penalty: float = PENALTY,
     model: str = "",
 ) -> Sweep:
-    """Split by group, as `grouped_split(groups, seed)` does, and fit a probe at each layer.
+    """Fit a probe at every layer, and choose among them on validation data.
 
-    Only one layer is in memory at a time, so `activations` may be a memory map of any size.
+    Args:
+        activations, layers: From `model.activations`, and the layers asked for. One is in memory at a time.
+        labels, method, penalty, model: As for `fit_probe`.
+        groups: Each response's group. The split is that of `grouped_split(groups, seed)`.
+    Returns:
+        The sweep, whose `probe` is the chosen one.
     """
     truth, parts = binary_labels(labels, len(activations)), grouped_split(groups, seed)
     train = parts == "train"
