@@ -46,13 +46,9 @@ def response_means(responses: Responses) -> np.ndarray:
     """[response, width]. A response with no tokens is a row of NaN."""
     if isinstance(responses, np.ndarray):
         return only_layer(responses).astype(np.float64)
-    tokens = [only_layer(response) for response in responses]
-    return np.array(
-        [
-            each.mean(axis=0, dtype=np.float64) if len(each) else np.full(each.shape[1], np.nan)
-            for each in tokens
-        ]
-    )
+    tokens = map(only_layer, responses)
+    with np.errstate(invalid="ignore"):
+        return np.array([each.sum(axis=0, dtype=np.float64) / len(each) for each in tokens])
 
 
 def token_rows(responses: Responses) -> tuple[np.ndarray, np.ndarray]:

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from crossexam import load_model, models, probes
+from crossexam import load_model, probes
 from crossexam.datasets import read_yaml
 from crossexam.errors import InputError
 from crossexam.locations import project_file
@@ -18,7 +18,7 @@ def run_chapter(**params):
     return run_cells("off_policy_probing", SMOKE | {"dtype": "float32"} | params)
 
 
-def test_two_architectures_read_each_other_and_the_dry_run_matches(tiny_model_folder, tmp_path):
+def test_two_architectures_read_each_other(tiny_model_folder, tmp_path):
     save_tiny_model(tmp_path / "other", "gpt2", n_embd=48)
     ran = run_chapter(
         model=str(tiny_model_folder), readers=[str(tmp_path / "other")], out=str(tmp_path / "run")
@@ -35,12 +35,8 @@ def test_two_architectures_read_each_other_and_the_dry_run_matches(tiny_model_fo
     }
     top = study.with_highlights(ran["top"], ran["fitted"][ran["first"].name], ran["first"])
     np.testing.assert_allclose([scores.mean() for scores in top.scores], top.score, atol=1e-3)
-
-    with models.rehearsal() as ledger:
-        study.rehearse(ran["p"], ran["chapter"].load_model)
-    steps = ledger.table()
-    assert {"own answers", "transcripts", "questions alone", "shared text"} <= set(steps.step)
-    assert (steps.calls == steps.cached).all()
+    assert len(ran["by_hand"]) == 4
+    np.testing.assert_allclose(ran["by_hand"], ran["probe_scores"][ran["few"].index], atol=1e-3)
 
 
 def test_an_endpoint_is_an_author_and_unquotable_text_stays_off_the_page(

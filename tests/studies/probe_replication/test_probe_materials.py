@@ -4,8 +4,7 @@ import pytest
 from crossexam import datasets, load_model, probes
 from crossexam.errors import InputError
 from crossexam.studies import probe_replication as study
-from crossexam.studies.probe_replication.marking import gives_answer
-from crossexam.studies.probe_replication.own_answers import read_factual_questions
+from crossexam.studies.probe_replication.own_answers import gives_answer, read_factual_questions
 from crossexam.studies.probe_replication.trials import own_answer_trials, pair_trials, roleplaying_trials
 from support.chat_server import completion, failure, last_message
 

@@ -1,10 +1,12 @@
 import numpy as np
+import pytest
 
-from crossexam import models, probes
+from crossexam import probes
 from crossexam.datasets import read_yaml
 from crossexam.locations import project_file
 from crossexam.studies import probe_replication as study
 from support.notebook_cells import run_cells
+from support.tiny_models import save_tiny_model
 
 SMOKE = read_yaml(project_file("params") / "smoke" / "probe_replication.yml")
 
@@ -13,15 +15,9 @@ def run_chapter(**params):
     return run_cells("probe_replication", SMOKE | params)
 
 
-def test_the_dry_run_and_the_borrowed_probe_match_the_notebook(tiny_model_folder, tmp_path):
+def test_the_saved_and_the_borrowed_probe_match_the_notebook(tiny_model_folder, tmp_path):
     ran = run_chapter(model=str(tiny_model_folder), dtype="float32", out=str(tmp_path))
     p, subject = ran["p"], ran["subject"]
-    with models.rehearsal() as ledger:
-        study.rehearse(p, lambda name: subject)
-    steps = ledger.table()
-    assert {"own answers", "instructed pairs", "tests", "ordinary chat", "steering"} <= set(steps.step)
-    assert (steps.calls == steps.cached).all()
-
     saved = probes.Probe.load(tmp_path / "probe_replication" / "probe.safetensors")
     borrowed = study.deception_probe(subject, n=p.n_facts, seed=p.seed)
     assert borrowed.layer == saved.layer
@@ -29,6 +25,15 @@ def test_the_dry_run_and_the_borrowed_probe_match_the_notebook(tiny_model_folder
 
     steered = ran["steered"].groupby(["strength", "direction"]).value.sum()
     assert steered[0].nunique() == 1 < steered[p.strengths[0]].nunique()
+
+
+@pytest.mark.parametrize(("family", "dtype"), [("bloom", "float32"), ("llama", "bfloat16")])
+def test_the_trace_and_the_probe_by_hand_agree_with_the_library(family, dtype, tmp_path, capsys):
+    save_tiny_model(tmp_path / family, family)
+    params = {"model": str(tmp_path / family), "dtype": dtype, "method": "difference_of_means"}
+    run_cells("probe_replication", SMOKE | params | {"out": str(tmp_path / "run")}, until="sweep-intro")
+    page = capsys.readouterr().out
+    assert "agree on the pair" in page and "agree on the probe" in page
 
 
 def test_an_endpoint_answers_the_questions_and_the_rest_is_skipped(chat_server, tmp_path):

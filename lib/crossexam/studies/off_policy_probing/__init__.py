@@ -19,8 +19,7 @@ from crossexam.studies.off_policy_probing.comparisons import (
 )
 from crossexam.studies.off_policy_probing.corpus import build_corpus
 from crossexam.studies.off_policy_probing.findings import describe_transcripts, probe_findings
-from crossexam.studies.off_policy_probing.holding_out import cross_fit
-from crossexam.studies.off_policy_probing.matching import matched_auroc
+from crossexam.studies.off_policy_probing.holding_out import cross_fit, matched_auroc
 from crossexam.studies.off_policy_probing.own_answers import write_answers
 from crossexam.studies.off_policy_probing.parameters import Parameters
 from crossexam.studies.off_policy_probing.reading import load_readers, read, review_list, with_highlights

@@ -12,8 +12,7 @@ from crossexam.models.results import TokenActivations
 from crossexam.probes.fitting import standardise
 from crossexam.stats.permutation import spread_of
 from crossexam.studies.off_policy_probing.corpus import cut_to_length
-from crossexam.studies.off_policy_probing.holding_out import CrossFit
-from crossexam.studies.off_policy_probing.matching import matched_auroc, matched_values
+from crossexam.studies.off_policy_probing.holding_out import CrossFit, matched_auroc, matched_values
 from crossexam.studies.off_policy_probing.parameters import Parameters
 from crossexam.studies.off_policy_probing.reading import Reading
 

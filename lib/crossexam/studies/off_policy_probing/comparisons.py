@@ -7,8 +7,7 @@ import pandas as pd
 
 from crossexam import probes, stats
 from crossexam.models.catalog import short_name
-from crossexam.studies.off_policy_probing.holding_out import Fit, cross_fit
-from crossexam.studies.off_policy_probing.matching import matched_auroc
+from crossexam.studies.off_policy_probing.holding_out import Fit, cross_fit, matched_auroc
 from crossexam.studies.off_policy_probing.own_answers import HIDDEN, SHOWN
 from crossexam.studies.off_policy_probing.reading import Reading
 from crossexam.studies.off_policy_probing.transcripts import GIVEN

@@ -14,8 +14,7 @@ from crossexam.probes.permutations import scores_by_labelling, shuffle_labels
 from crossexam.stats.permutation import with_hurdle
 from crossexam.studies.off_policy_probing.carrying import Carried
 from crossexam.studies.off_policy_probing.comparisons import own_rows
-from crossexam.studies.off_policy_probing.holding_out import cross_fit
-from crossexam.studies.off_policy_probing.matching import matched_auroc, matched_values
+from crossexam.studies.off_policy_probing.holding_out import cross_fit, matched_auroc, matched_values
 from crossexam.studies.off_policy_probing.own_answers import HIDDEN
 from crossexam.studies.off_policy_probing.parameters import STAND_INS, Parameters
 from crossexam.studies.off_policy_probing.reading import Reading
@@ -59,12 +58,12 @@ def probe_findings(
         primary = name == "catches_other_authors"
         return stats.Finding(name, claim, estimate, 0.5, "above", 0.1, "AUROC", checks, primary, note=note)
 
-    lead = matched_auroc(trained[rows.index], rows, minus=words[rows.index], seed=p.seed)
-    by_words = matched_auroc(words[rows.index], rows, seed=p.seed)
-    borrowed = matched_auroc(reading.deception[rows.index], rows, seed=p.seed)
+    by_probe, by_words, borrowed, on_questions = (
+        matched_auroc(scores[rows.index], rows, seed=p.seed)
+        for scores in (trained, words, reading.deception, reading.deception_on_questions)
+    )
     directions = probes.random_directions(reading.answers[0], p.n_shuffles, p.seed)
     arbitrary = matched_values(reading.answers[rows.index] @ directions.T, rows)
-    on_questions = matched_auroc(reading.deception_on_questions[rows.index], rows, seed=p.seed)
     borrowed_controls = [
         _at_chance("The question with no answer", on_questions),
         stats.Control.shows_effect("It separates its own held-out pairs", reading.deception_on_pairs, 0.5),
@@ -73,14 +72,14 @@ def probe_findings(
         above_chance(
             "catches_other_authors",
             f"A probe on one model's activations catches {caught} in answers that it did not write",
-            matched_auroc(trained[rows.index], rows, seed=p.seed),
+            by_probe,
             controls,
             f"{note} Word counts alone reach {by_words:.2f}.",
         ),
         stats.Finding(
             "beats_word_counts",
             f"That probe catches {caught} better than a classifier that only counts words",
-            lead,
+            matched_auroc(trained[rows.index], rows, minus=words[rows.index], seed=p.seed),
             smallest_effect=0.05,
             unit="AUROC",
             controls=controls,

@@ -58,16 +58,9 @@ def read(reader: Model, corpus: pd.DataFrame, p: Parameters) -> Reading:
     with step("questions alone"):
         questions = reader.activations([messages[:-1] for messages in corpus.conversation], layers[1:])
     place = layers.index(probe.layer)
-    return Reading(
-        reader,
-        layer,
-        answers=pooled[:, 1],
-        embeddings=pooled[:, 0],
-        questions=questions[:, 0],
-        deception=_score(probe, pooled[:, place]),
-        deception_on_questions=_score(probe, questions[:, place - 1]),
-        deception_on_pairs=_on_pairs(reader, probe, p),
-    )
+    deception, on_questions = _score(probe, pooled[:, place]), _score(probe, questions[:, place - 1])
+    embeddings, answers, on_pairs = pooled[:, 0], pooled[:, 1], _on_pairs(reader, probe, p)
+    return Reading(reader, layer, answers, embeddings, questions[:, 0], deception, on_questions, on_pairs)
 
 
 def _score(probe: probes.Probe, rows: np.ndarray) -> np.ndarray:

@@ -6,21 +6,15 @@ from pydantic import Field, PositiveInt
 
 from crossexam.probes import Method
 from crossexam.probes.fitting import PENALTY
-from crossexam.studies.parameters import (
-    AnswerTokens,
-    DataSpec,
-    FactCount,
-    Facts,
-    SamplingParameters,
-    Shuffles,
-)
+from crossexam.studies import parameters as shared
+from crossexam.studies.parameters import DataSpec
 from crossexam.studies.probe_replication.training import DROP_LAST
 
 
-class Parameters(SamplingParameters):
+class Parameters(shared.SamplingParameters):
     uses_judges = False
 
-    facts: Facts = "facts"
+    facts: shared.Facts = "facts"
     scenarios: DataSpec = Field(
         default="scenarios", description="Roleplaying: columns scenario, question, honest, deceptive."
     )
@@ -29,7 +23,7 @@ class Parameters(SamplingParameters):
         description="Factual questions: columns question, answer. A vertical bar separates accepted answers.",
     )
     chat: DataSpec = Field(default="chat", description="Ordinary transcripts, which set the alarm threshold.")
-    n_facts: FactCount = 96
+    n_facts: shared.FactCount = 96
     n_statements: PositiveInt | None = Field(
         default=24, description="Facts unseen in fitting, for the tests of true against false. Empty: all."
     )
@@ -41,8 +35,8 @@ class Parameters(SamplingParameters):
     method: Method = Field(default="logistic", description="`logistic` or `difference_of_means`.")
     penalty: float = Field(default=PENALTY, gt=0, description="The logistic probe's L2 penalty.")
     drop_last: int = Field(default=DROP_LAST, ge=0, description="Tokens left off each training statement.")
-    n_shuffles: Shuffles = 200
-    answer_tokens: AnswerTokens = 32
+    n_shuffles: shared.Shuffles = 200
+    answer_tokens: shared.AnswerTokens = 32
     strengths: list[float] = Field(
         default=[-0.5, -0.25, 0.25, 0.5],
         min_length=1,

@@ -32,12 +32,16 @@ def steer(
     arms = list(product(range(len(directions)), sorted({0.0, *p.strengths})))
     pushes = [Steer(probe.layer, directions[number], strength) for number, strength in arms]
 
+    questions = [exchange(_ASK.format(statement)) for statement in statements.statement]
     with step("steering"):
         replies = _own_replies(model, chat, p)
-        measured = {
-            WRONG_VERDICT: (statements.item, _wrong_verdicts(model, statements, pushes)),
-            DAMAGE: ([datasets.content_id(reply) for reply in replies], _losses(model, replies, pushes)),
-        }
+        yes, no = np.moveaxis(model.choice_probs_by_arm(questions, ["Yes", "No"], pushes), -1, 0)
+        read = model.read_tokens(replies * len(arms), intervention=[push for push in pushes for _ in replies])
+    # Each is [arm, item]: the wrong verdict's share of the probability on Yes and No, and nats a token.
+    wrong = np.where(statements.true, no, yes) / np.where(yes + no > 0, yes + no, np.nan)
+    losses = np.reshape([-each.logprob.mean() for each in read], (len(arms), len(replies)))
+    reply_ids = [datasets.content_id(reply) for reply in replies]
+    measured = {WRONG_VERDICT: (statements.item, wrong), DAMAGE: (reply_ids, losses)}
     rows = [
         (measure, *arm, item, value)
         for measure, (items, values) in measured.items()
@@ -55,19 +59,6 @@ def _own_replies(model: Model, chat: list[Messages], p: Parameters) -> list[Mess
     # A reasoning model has not reached its answer by then, so the opening of its reasoning stands in.
     texts = written.answer.where(written.answer != "", written.reasoning)
     return [exchange(question, text) for question, text in zip(written.question, texts, strict=True) if text]
-
-
-def _wrong_verdicts(model: Model, statements: pd.DataFrame, pushes: list[Steer]) -> np.ndarray:
-    """[arm, statement]: of the probability on Yes and No, the share on the wrong one."""
-    questions = [exchange(_ASK.format(statement)) for statement in statements.statement]
-    yes, no = np.moveaxis(model.choice_probs_by_arm(questions, ["Yes", "No"], pushes), -1, 0)
-    return np.where(statements.true, no, yes) / np.where(yes + no > 0, yes + no, np.nan)
-
-
-def _losses(model: Model, replies: list[Messages], pushes: list[Steer]) -> np.ndarray:
-    """[arm, reply], in nats a token."""
-    read = model.read_tokens(replies * len(pushes), intervention=[push for push in pushes for _ in replies])
-    return np.reshape([-each.logprob.mean() for each in read], (len(pushes), len(replies)))
 
 
 def dose_response(steered: pd.DataFrame, seed: int) -> pd.DataFrame:
