@@ -27,7 +27,7 @@ def test_the_saved_and_the_borrowed_probe_match_the_notebook(tiny_model_folder, 
     assert steered[0].nunique() == 1 < steered[p.strengths[0]].nunique()
 
 
-@pytest.mark.parametrize(("family", "dtype"), [("bloom", "float32"), ("llama", "bfloat16")])
+@pytest.mark.parametrize(("family", "dtype"), [("alibi", "float32"), ("llama", "bfloat16")])
 def test_the_trace_and_the_probe_by_hand_agree_with_the_library(family, dtype, tmp_path, capsys):
     save_tiny_model(tmp_path / family, family)
     params = {"model": str(tmp_path / family), "dtype": dtype, "method": "difference_of_means"}
