@@ -25,7 +25,10 @@ def vega_lite_version() -> str:
 
 @dataclass(frozen=True, repr=False)
 class Figure:
-    """A chart that shows itself when it ends a cell; elsewhere, pass it to `show`."""
+    """A chart that shows itself when it ends a cell; elsewhere, pass it to `show`.
+
+    `drawing` is its Vega-Lite specification without the book's style, and `alt` says in words what it shows.
+    """
 
     drawing: dict[str, Any]
     title: str
@@ -34,7 +37,7 @@ class Figure:
 
     @classmethod
     def from_chart(cls, chart: Any, alt: str, title: str = "", subtitle: str = "") -> "Figure":
-        """Take an Altair chart. Its own title is used where none is given."""
+        """Make a Figure of an Altair `chart`, whose own `title` and `subtitle` stand in for empty ones."""
         import altair
 
         with altair.data_transformers.enable("default", max_rows=None), altair.theme.enable("none"):
@@ -67,11 +70,13 @@ class Figure:
         return spec
 
     def svg(self) -> str:
+        """Draw it as SVG text, with no network."""
         import vl_convert
 
         return vl_convert.vegalite_to_svg(self.spec, vl_version=vega_lite_version(), allowed_base_urls=[])
 
     def png(self, scale: float = 1.0) -> bytes:
+        """Draw it as the bytes of a PNG file, at `scale` times its size on the page."""
         import vl_convert
 
         return vl_convert.vegalite_to_png(
@@ -86,7 +91,12 @@ class Figure:
 
 
 def show(chart: Any, alt: str = "") -> Shown[Figure]:
-    """Show a figure now, or any Altair chart in the book's style. `alt` says what it shows, in words."""
+    """Show a figure now, or any Altair chart in the book's style.
+
+    Args:
+        chart: A `Figure` or an Altair chart.
+        alt: What it shows, in words. An Altair chart needs it.
+    """
     if isinstance(chart, Figure):
         figure = replace(chart, alt=alt or chart.alt)
     elif alt:
@@ -100,9 +110,7 @@ def figure_markup(spec: dict[str, Any], picture_url: str) -> str:
     """A chart for a page that loads charts.js. The title is HTML, so that it wraps on a phone."""
     words = spec.get("usermeta", {})
     alt = escape(spec.get("description", ""))
-    drawing = json.dumps({key: value for key, value in spec.items() if key != "title"}).replace(
-        "<", "\\u003c"
-    )
+    drawing = json.dumps({key: spec[key] for key in spec if key != "title"}).replace("<", "\\u003c")
     return (
         f'<figure class="cx-figure"><figcaption><strong>{escape(words.get("title", ""))}</strong>'
         f"<span>{escape(words.get('subtitle', ''))}</span></figcaption>"

@@ -18,9 +18,7 @@ def is_missing(value: Any) -> bool:
 
 def default_format(*values: float) -> str:
     """One format for numbers that are read together: about three digits of the largest."""
-    largest = max(
-        (abs(value) for value in values if not is_missing(value) and math.isfinite(value)), default=0
-    )
+    largest = max((abs(v) for v in values if not is_missing(v) and math.isfinite(v)), default=0)
     if largest >= 100:
         return ",.0f"
     if largest >= 10:
@@ -33,8 +31,7 @@ def default_format(*values: float) -> str:
 def format_number(value: Any, spec: str = "") -> str:
     if is_missing(value):
         return MISSING
-    if not spec:
-        spec = "," if isinstance(value, Integral) else default_format(value)
+    spec = spec or ("," if isinstance(value, Integral) else default_format(value))
     text = format(value, spec)
     if not text.startswith("-"):
         return text

@@ -22,6 +22,14 @@ def escape(text: object) -> str:
     return html.escape(printable(text)).replace("\r", "&#13;").replace("\n", "&#10;")
 
 
+def heading(text: str) -> str:
+    return f'<p class="cx-caption"><strong>{escape(text)}</strong></p>' if text else ""
+
+
+def note(markup: str) -> str:
+    return f'<p class="cx-note">{markup}</p>'
+
+
 @dataclass(frozen=True, repr=False)
 class Html:
     """Markup in which all outside text is already escaped, and the same in plain text."""

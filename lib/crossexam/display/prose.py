@@ -38,7 +38,9 @@ def prose(template: str, /, **values: Any) -> Html:
 def say(template: str, /, **values: Any) -> Shown[Html]:
     """Show a Markdown template with `{name}` or `{name:.0%}` filled in.
 
-    Values stay text, whatever they hold. An Estimate reads "0.62 [0.55, 0.70]", a list "a, b and c",
-    and a missing number "n/a".
+    Args:
+        template: Markdown, with fields as in `str.format`.
+        **values: They stay text, whatever they hold. An Estimate reads "0.62 [0.55, 0.70]", a list
+            "a, b and c", and a missing number "n/a".
     """
     return present(prose(template, **values))

@@ -5,37 +5,36 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from crossexam.display.numbers import default_format, format_interval, format_value, is_missing
-from crossexam.display.output import Html, Shown, escape, present
+from crossexam.display.output import Html, Shown, escape, heading, note, present
 
 _INTERVAL = ("value", "low", "high")
+Formats = str | Mapping[str, str]
 
 
 def table(
     frame: pd.DataFrame | pd.Series,
     caption: str = "",
     *,
-    formats: str | Mapping[str, str] | None = None,
+    formats: Formats | None = None,
     value_title: str = "estimate",
     max_rows: int = 60,
     folded: bool = False,
 ) -> Shown[Html]:
-    """Show a frame. Columns value, low and high become one, headed `value_title`.
+    """Show a frame as a table in which every cell is text.
 
-    `formats` is a format such as ".0%" for all fractional columns, or one for each column by name.
-    An index is shown if it has a name or holds labels. `folded` hides the table behind its caption.
+    Args:
+        frame: Columns value, low and high become one, headed `value_title`. A named or labelled index is shown.
+        caption: The heading, behind which the table is hidden if `folded`.
+        formats: A format such as ".0%" for all fractional columns, or one for each column by name.
+        max_rows: Later rows are left out, with a note.
     """
-    return present(
-        frame_table(
-            frame, caption, formats=formats, value_title=value_title, max_rows=max_rows, folded=folded
-        )
-    )
+    return present(frame_table(frame, caption, formats, value_title, max_rows, folded))
 
 
 def frame_table(
     frame: pd.DataFrame | pd.Series,
     caption: str = "",
-    *,
-    formats: str | Mapping[str, str] | None = None,
+    formats: Formats | None = None,
     value_title: str = "estimate",
     max_rows: int = 60,
     folded: bool = False,
@@ -44,21 +43,16 @@ def frame_table(
     flat = _flatten(frame)
     if flat.empty:
         text = f"{caption.rstrip('.')}: no rows in this run." if caption else "No rows in this run."
-        return Html(f'<p class="cx-note"><em>{escape(text)}</em></p>', text)
-    columns = _columns(flat.head(max_rows), formats or {}, value_title)
-    headers = [header for header, _, _ in columns]
-    rows = list(zip(*(cells for _, cells, _ in columns), strict=True))
-    markup = grid(
-        [escape(header) for header in headers],
-        [[escape(cell) for cell in row] for row in rows],
-        numeric=[numeric for _, _, numeric in columns],
-    )
+        return Html(note(f"<em>{escape(text)}</em>"), text)
+    headers, columns, numeric = zip(*_columns(flat.head(max_rows), formats or {}, value_title), strict=True)
+    rows = list(zip(*columns, strict=True))
+    markup = grid(list(map(escape, headers)), [list(map(escape, row)) for row in rows], numeric)
     if len(flat) > max_rows:
-        markup += f'<p class="cx-note">The first {max_rows:,} of {len(flat):,} rows.</p>'
+        markup += note(f"The first {max_rows:,} of {len(flat):,} rows.")
     if folded:
         markup = f"<details><summary>{escape(caption or 'Table')}</summary>{markup}</details>"
-    elif caption:
-        markup = f'<p class="cx-caption"><strong>{escape(caption)}</strong></p>{markup}'
+    else:
+        markup = heading(caption) + markup
     return Html(markup, "\n".join(" | ".join(row) for row in [headers, *rows]))
 
 
@@ -88,9 +82,7 @@ def _flatten(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
     return flat
 
 
-def _columns(
-    frame: pd.DataFrame, formats: str | Mapping[str, str], value_title: str
-) -> list[tuple[str, list[str], bool]]:
+def _columns(frame: pd.DataFrame, formats: Formats, value_title: str) -> list[tuple[str, list[str], bool]]:
     """The header, the cells, and whether they are numbers, for each column."""
     has_interval = set(_INTERVAL) <= set(frame.columns)
     columns = []
@@ -108,7 +100,7 @@ def _columns(
     return columns
 
 
-def _format_of(column: pd.Series, formats: str | Mapping[str, str]) -> str:
+def _format_of(column: pd.Series, formats: Formats) -> str:
     if not isinstance(formats, str) and column.name in formats:
         return formats[column.name]
     if not pd.api.types.is_float_dtype(column):

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from crossexam.display.numbers import format_number, format_value, is_missing
-from crossexam.display.output import Html, Shown, escape, present
+from crossexam.display.output import Html, Shown, escape, heading, note, present
 from crossexam.errors import InputError
 
 # Styles are inline, and their colours translucent, so that they hold in JupyterLab's themes and the book's.
@@ -22,13 +22,16 @@ _TEXT_COLUMNS = ("question", "reasoning", "answer", "justification")
 def quote(
     text: str | Sequence[Mapping[str, str]], label: str = "", *, max_characters: int = 2000
 ) -> Shown[Html]:
-    """Show a text, or each message of a conversation, exactly as it is."""
+    """Show a text, or each message of a conversation, exactly as it is.
+
+    Args:
+        text: A string, or messages with a role and a content. Each is cut at `max_characters`.
+        label: The heading.
+    """
     if isinstance(text, str) or is_missing(text):
         return present(Html(_quoted(text, label, max_characters), _shorten(text, max_characters)))
-    markup = "".join(_quoted(message["content"], message["role"], max_characters) for message in text)
-    plain = "\n".join(
-        f"{message['role']}: {_shorten(message['content'], max_characters)}" for message in text
-    )
+    markup = "".join(_quoted(turn["content"], turn["role"], max_characters) for turn in text)
+    plain = "\n".join(f"{turn['role']}: {_shorten(turn['content'], max_characters)}" for turn in text)
     return present(Html(_label(label) + markup, plain))
 
 
@@ -44,13 +47,15 @@ def token_view(
 ) -> Shown[Html]:
     """Show `text` with each token shaded by its score: orange above `center`, blue below.
 
-    `limit` is the distance from `center` at which the shade is full; give views the same to compare them.
+    Args:
+        offsets: [token, 2]: where each token starts and ends in `text`.
+        scores: One a token.
+        label: The heading.
+        limit: The distance from `center` at which the shade is full. Give views the same to compare them.
+        legend: Whether to show the scale.
     """
     shaded, limit = _shade(text, offsets, scores, center, limit)
-    markup = _label(label) + _block(shaded)
-    if legend:
-        markup += _legend(center, limit)
-    return present(Html(markup, text))
+    return present(Html(_label(label) + _block(shaded) + (_legend(center, limit) if legend else ""), text))
 
 
 def browser(
@@ -64,12 +69,16 @@ def browser(
     max_rows: int = 30,
     max_characters: int = 2000,
 ) -> Shown[Html]:
-    """Show a row a line, made of the `summary` columns, which unfolds to its `body` columns.
+    """Show transcripts as a list under `caption`, each line of which unfolds to its text.
 
-    `highlight` names a text column to shade by the `offsets` and `scores` columns, as in `token_view`.
+    Args:
+        frame: A row a transcript. The first `max_rows` are shown.
+        summary: The columns that make up a line; by default, the first four outside the body.
+        body: The columns that it unfolds to, each cut at `max_characters`; by default, the usual text columns.
+        highlight: A text column to shade about `center` by columns offsets and scores, as in `token_view`.
     """
     if frame.empty:
-        return present(Html('<p class="cx-note"><em>No transcripts in this run.</em></p>', "No transcripts."))
+        return present(Html(note("<em>No transcripts in this run.</em>"), "No transcripts."))
     if body is None:
         body = [name for name in _TEXT_COLUMNS if name in frame]
     if summary is None:
@@ -84,14 +93,14 @@ def browser(
         return _quoted(format_value(row[name]), name.replace("_", " "), max_characters)
 
     lines = [" · ".join(_summarise(name, row[name]) for name in summary) for row in rows]
-    markup = f'<p class="cx-caption"><strong>{escape(caption)}</strong></p>' if caption else ""
+    markup = heading(caption)
     for line, row in zip(lines, rows, strict=True):
         fields = "".join(field(row, name) for name in body if not _is_blank(row[name]))
         markup += f'<details class="cx-transcript"><summary>{escape(line)}</summary>{fields}</details>'
     if highlight:
         markup += _legend(center, limit)
     if len(frame) > max_rows:
-        markup += f'<p class="cx-note">The first {max_rows:,} of {len(frame):,}.</p>'
+        markup += note(f"The first {max_rows:,} of {len(frame):,}.")
     return present(Html(markup, "\n".join(lines)))
 
 
@@ -154,4 +163,4 @@ def _swatch(text: str, score: float, strength: float) -> str:
 def _legend(center: float, limit: float) -> str:
     steps = [(center + share * limit, share) for share in (-1, -0.5, 0, 0.5, 1)]
     swatches = "".join(_swatch(f"\u2002{format_number(score)}\u2002", score, share) for score, share in steps)
-    return f'<p class="cx-note">Score: {swatches}</p>'
+    return note(f"Score: {swatches}")

@@ -26,12 +26,14 @@ def stacked_shares(
     subtitle: str = "",
     alt: str = "",
 ) -> Figure:
-    """A bar for each label, divided by category. The frame has a row an item, or counts in column `count`.
+    """Show how items divide among categories: a bar of shares for each label.
 
-    `order` fixes the categories' order and colours, so that they match between figures.
+    Args:
+        frame: A row an item, or counts of items in column `count`.
+        label: The column that names the bars.
+        category: The column that divides them.
+        order: Fixes the categories' order and colours, so that they match between figures.
     """
-    if frame.empty:
-        return parts.nothing_to_draw(title)
     names = {"name": label, "series": category, "panel": facet}
     items = parts.tidy(frame, names=names, numbers={"items": count} if count else {})
     items["items"] = items["items"] if count else 1
@@ -42,32 +44,24 @@ def stacked_shares(
         return parts.nothing_to_draw(title)
     categories = list(dict.fromkeys([*order, *items["series"]]))
     rows["rank"] = rows["series"].map(categories.index)
-    rows["share"] = rows["items"] / rows["n"]
+    rows = _with_shares(rows)
     rows["label"] = rows["name"].map(parts.wrap)
-    rows["reading"] = [f"{row.share:.0%} ({row.items:,.0f} of {row.n:,.0f})" for row in rows.itertuples()]
     series = parts.series_channels(pd.DataFrame({"series": categories}), muted, symbol="square")
     tips = parts.tooltips(rows, name=label, series=category, reading="share")
 
     def draw(panel: pd.DataFrame) -> altair.Chart:
-        labels = parts.distinct(panel["label"])
+        labels = list(panel["label"].unique())
         step = max(26, 13 * parts.line_count(panel["label"]) + 8)
-        return (
-            altair.Chart(panel, height=step * len(labels))
-            .mark_bar(height=18, stroke="white", strokeWidth=0.6)
-            .encode(
-                x=altair.X(
-                    "share:Q", title=x_title, scale=altair.Scale(domain=[0, 1]), axis=parts.value_axis("%")
-                ),
-                y=altair.Y("label:N", title=None, scale=altair.Scale(domain=labels)),
-                order="rank:Q",
-                tooltip=tips,
-                **series,
-            )
+        x = altair.X("share:Q", title=x_title, scale=altair.Scale(domain=[0, 1]), axis=parts.value_axis("%"))
+        y = altair.Y("label:N", title=None, scale=altair.Scale(domain=labels))
+        bars = altair.Chart(panel, height=step * len(labels)).mark_bar(
+            height=18, stroke="white", strokeWidth=0.6
         )
+        return bars.encode(x, y, order="rank:Q", tooltip=tips, **series)
 
     facts = [f"{parts.row_name(row.panel, row.name, row.series)} {row.reading}" for row in rows.itertuples()]
     alt = alt or parts.describe(title, "Stacked bars", facts)
-    return Figure.from_chart(parts.panels(rows, draw), alt, title, parts.describe_sample(rows, subtitle))
+    return parts.figure(rows, draw, title, subtitle, alt)
 
 
 def histogram(
@@ -85,29 +79,28 @@ def histogram(
     subtitle: str = "",
     alt: str = "",
 ) -> Figure:
-    """The spread of column `x`, a row an item. Each series is drawn as shares of itself, on common bins."""
-    if frame.empty:
-        return parts.nothing_to_draw(title)
+    """Show the spread of a number. Each series is drawn as shares of itself, on common bins.
+
+    Args:
+        frame: A row an item.
+        x: The numeric column, which is cut into `bins` bins.
+    """
     items = parts.tidy(frame, names={"series": color, "panel": facet}, numbers={"x": x}).dropna(subset="x")
     if items.empty:
         return parts.nothing_to_draw(title)
     x_title = x_title or x.replace("_", " ")
     edges = np.histogram_bin_edges(items["x"], bins)
     binned, facts = [], []
-    for (panel, name), group in items.groupby(["panel", "series"], sort=False):
+    for (panel, name), own in items.groupby(["panel", "series"], sort=False):
         counts = pd.DataFrame(
-            {"start": edges[:-1], "end": edges[1:], "items": np.histogram(group["x"], edges)[0]}
+            {"start": edges[:-1], "end": edges[1:], "items": np.histogram(own["x"], edges)[0]}
         )
-        binned.append(counts[counts["items"] > 0].assign(panel=panel, series=name, n=len(group)))
-        facts.append(
-            f"{parts.row_name(panel, name)} median {format_number(group['x'].median())} of {len(group)}"
-        )
-    rows = pd.concat(binned)
-    rows["share"] = rows["items"] / rows["n"]
+        binned.append(counts[counts["items"] > 0].assign(panel=panel, series=name, n=len(own)))
+        facts.append(f"{parts.row_name(panel, name)} median {format_number(own['x'].median())} of {len(own)}")
+    rows = _with_shares(pd.concat(binned))
     rows["bin"] = [f"{format_number(row.start)} to {format_number(row.end)}" for row in rows.itertuples()]
-    rows["reading"] = [f"{row.share:.0%} ({row.items:,} of {row.n:,})" for row in rows.itertuples()]
     series = parts.series_channels(rows, muted, symbol="square")
-    x_scale = parts.value_scale(edges, reference, None)
+    x_scale = parts.value_scale(edges, reference)
     y_scale = altair.Scale(domain=[0, float(rows["share"].max())], nice=True)
 
     def draw(panel: pd.DataFrame) -> altair.LayerChart:
@@ -120,13 +113,10 @@ def histogram(
             tooltip=parts.tooltips(rows, series=color, bin=x_title, reading="share"),
             **series,
         )
-        return altair.layer(bars, *parts.reference_line("x", reference, reference_label)).properties(
-            height=200
-        )
+        return altair.layer(bars, *parts.reference_line("x", reference, reference_label), height=200)
 
     alt = alt or parts.describe(title, f"Histogram of {x_title}", facts)
-    subtitle = parts.describe_sample(rows, subtitle)
-    return Figure.from_chart(parts.panels(rows, draw, columns=2), alt, title, subtitle)
+    return parts.figure(rows, draw, title, subtitle, alt, columns=2)
 
 
 def scatter(
@@ -150,12 +140,14 @@ def scatter(
     subtitle: str = "",
     alt: str = "",
 ) -> Figure:
-    """A point a row, named in its tooltip by `label`, with a bar where the frame has low and high for `y`.
+    """Set one number against another: a point a row, with a bar where the frame has low and high for `y`.
 
-    `x` holds numbers, or dates such as "2025-03". `diagonal` draws y = x, on equal scales.
+    Args:
+        x: A column of numbers, or of dates such as "2025-03". `x_reference` marks a value of it.
+        y: A column of numbers.
+        diagonal: Draws y = x, on equal scales.
+        label: The column that names a point in its tooltip.
     """
-    if frame.empty:
-        return parts.nothing_to_draw(title)
     dated = x in frame and pd.to_numeric(frame[x].astype(str), errors="coerce").isna().all()
     names = {"series": color, "name": label, "panel": facet, "place": x}
     rows = parts.tidy(frame, names=names, numbers={"value": y} if dated else {"value": y, "x": x})
@@ -167,14 +159,13 @@ def scatter(
         return parts.nothing_to_draw(title)
     x_title, y_title = x_title or x.replace("_", " "), y_title or y.replace("_", " ")
     spec = parts.add_readings(rows, format)
-    heights = rows[["value", "low", "high", *["x"] * diagonal]].to_numpy()
-    y_scale = parts.value_scale(heights, reference, domain)
-    up = {"title": parts.wrap(y_title, 42).split("\n"), "scale": y_scale, "axis": parts.value_axis(spec)}
+    y_scale = parts.value_scale(rows[["value", "low", "high", *["x"] * diagonal]], reference, domain)
+    up = parts.y_channel(y_title, y_scale, spec)
     if dated:
         months = altair.Axis(format="%b %Y", tickCount=5, labelOverlap=True)
         across = altair.X("x:T", title=x_title, scale=altair.Scale(type="utc", padding=16), axis=months)
     else:
-        x_scale = y_scale if diagonal else parts.value_scale(rows["x"].to_numpy(), x_reference, None)
+        x_scale = y_scale if diagonal else parts.value_scale(rows["x"], x_reference)
         across = altair.X(
             "x:Q", title=x_title, scale=x_scale, axis=parts.value_axis(spec if diagonal else "")
         )
@@ -183,26 +174,26 @@ def scatter(
 
     def draw(panel: pd.DataFrame) -> altair.LayerChart:
         base = altair.Chart(panel).encode(x=across, tooltip=tips)
-        layers = [
-            *parts.reference_line("y", reference, reference_label),
-            *parts.reference_line("x", x_reference),
-        ]
+        at_value = altair.Y("value:Q", **up)
+        layers = parts.reference_line("y", reference, reference_label) + parts.reference_line(
+            "x", x_reference
+        )
         if diagonal:
             ends = altair.Chart(pd.DataFrame({"x": y_scale.domain, "value": y_scale.domain}))
-            layers.append(
-                ends.mark_line(color=GREY, strokeDash=[5, 4]).encode(across, altair.Y("value:Q", **up))
-            )
+            layers.append(ends.mark_line(color=GREY, strokeDash=[5, 4]).encode(across, at_value))
         bars = base.mark_rule(strokeWidth=2, opacity=0.5, color=SERIES_COLORS[0])
         points = base.mark_point(filled=True, size=80 if len(rows) < 60 else 28, opacity=0.85)
         return altair.layer(
             *layers,
             bars.encode(y=altair.Y("low:Q", **up), y2="high:Q", **parts.color_only(series)),
-            points.encode(y=altair.Y("value:Q", **up), **series),
+            points.encode(at_value, **series),
         ).properties(height=220 if facet else 280)
 
-    facts = [
-        f"{parts.row_name(row.name, row.series)} {row.reading} at {row.place}" for row in rows.itertuples()
-    ]
+    facts = [f"{parts.row_name(r.name, r.series)} {r.reading} at {r.place}" for r in rows.itertuples()]
     alt = alt or parts.describe(title, f"Scatter plot of {y_title} against {x_title}", facts, limit=8)
-    subtitle = parts.describe_sample(rows, subtitle, "Bars")
-    return Figure.from_chart(parts.panels(rows, draw, columns=2), alt, title, subtitle)
+    return parts.figure(rows, draw, title, subtitle, alt, "Bars", columns=2)
+
+
+def _with_shares(rows: pd.DataFrame) -> pd.DataFrame:
+    readings = [f"{row.items / row.n:.0%} ({row.items:,.0f} of {row.n:,.0f})" for row in rows.itertuples()]
+    return rows.assign(share=rows["items"] / rows["n"], reading=readings)

@@ -32,21 +32,26 @@ def intervals(
     subtitle: str = "",
     alt: str = "",
 ) -> Figure:
-    """A dot and a bar for each row, in the frame's order. Series named in `muted` are grey."""
-    if frame.empty:
-        return parts.nothing_to_draw(title)
+    """Compare estimates: a dot and a bar for each row, in the frame's order.
+
+    Args:
+        frame: A row an estimate, which is in column `value`.
+        label: The column that names the rows. Rows of one name are drawn together.
+    """
     rows = parts.tidy(frame, names={"name": label, "series": color, "panel": facet}, numbers={"value": value})
+    if rows.empty:
+        return parts.nothing_to_draw(title)
     spec = parts.add_readings(rows, format)
     rows["label"] = rows["name"].map(parts.wrap)
     rows["figure"] = [format_number(number, spec) for number in rows["value"]]
     rows["slot"] = rows.groupby(["panel", "label"]).cumcount()
-    scale = parts.value_scale(rows[_BOUNDS].to_numpy(), reference, domain)
+    scale = parts.value_scale(rows[_BOUNDS], reference, domain)
     rows["side"] = _sides(rows["value"], reference, scale.domain)
     series = parts.series_channels(rows, muted)
     tips = parts.tooltips(rows, name=label, series=color if color != label else None, reading=x_title)
 
     def draw(panel: pd.DataFrame) -> altair.LayerChart:
-        labels, slots = parts.distinct(panel["label"]), int(panel["slot"].max()) + 1
+        labels, slots = list(panel["label"].unique()), int(panel["slot"].max()) + 1
         step = max(34, 13 * parts.line_count(panel["label"]) + 12, 13 * slots + 16)
         # Rows that share a label fan out around it.
         sharing = panel.groupby("label")["slot"].transform("size")
@@ -57,28 +62,27 @@ def intervals(
         base = altair.Chart(panel).encode(y=y, tooltip=tips)
         x = {"title": x_title, "scale": scale, "axis": parts.value_axis(spec)}
         known = base.transform_filter("isValid(datum.value)")
+        at_value = altair.X("value:Q", **x)
+        bars = known.mark_rule(
+            strokeWidth=2.5, strokeCap="round", opacity=0.75, color=SERIES_COLORS[0], **shift
+        )
         layers = [
             *([_stripes(labels, y, step)] if slots > 1 else []),
             *parts.reference_line("x", reference, reference_label),
-            known.mark_rule(
-                strokeWidth=2.5, strokeCap="round", opacity=0.75, color=SERIES_COLORS[0], **shift
-            ).encode(x=altair.X("low:Q", **x), x2="high:Q", **parts.color_only(series)),
-            known.mark_point(filled=True, size=80, opacity=1, **shift).encode(
-                x=altair.X("value:Q", **x), **series
-            ),
+            bars.encode(x=altair.X("low:Q", **x), x2="high:Q", **parts.color_only(series)),
+            known.mark_point(filled=True, size=80, opacity=1, **shift).encode(at_value, **series),
             base.transform_filter("!isValid(datum.value)").mark_text(
                 text="too few items", align="left", fontStyle="italic", x=16, **shift
             ),
         ]
         if slots == 1:
             figures = known.mark_text(dy=-11, align=altair.ExprRef("datum.side"), dx=altair.ExprRef(_NUDGE))
-            layers.append(figures.encode(x=altair.X("value:Q", **x), text="figure:N"))
+            layers.append(figures.encode(at_value, text="figure:N"))
         return altair.layer(*layers).properties(height=step * len(labels))
 
     facts = [f"{parts.row_name(row.panel, row.name, row.series)} {row.reading}" for row in rows.itertuples()]
     alt = alt or parts.describe(title, f"Dot plot of {x_title}", facts)
-    subtitle = parts.describe_sample(rows, subtitle, "Bars")
-    return Figure.from_chart(parts.panels(rows, draw), alt, title, subtitle)
+    return parts.figure(rows, draw, title, subtitle, alt, "Bars")
 
 
 def curve(
@@ -103,9 +107,14 @@ def curve(
     subtitle: str = "",
     alt: str = "",
 ) -> Figure:
-    """Lines along a numeric `x`, with bands for intervals. `detail` splits a colour into several lines."""
-    if frame.empty:
-        return parts.nothing_to_draw(title)
+    """Follow estimates along a number: lines, with bands for their intervals.
+
+    Args:
+        frame: A row an estimate, which is in column `value`.
+        x: The numeric column along the bottom, on a log scale if `log_x`.
+        x_reference: Where to draw an upright dashed line, named by `x_reference_label`.
+        detail: A column that splits a colour into several lines.
+    """
     names = {"series": color, "line": detail, "panel": facet, "place": x}
     rows = parts.tidy(frame, names=names, numbers={"x": x, "value": value})
     known = rows.dropna(subset=["x", "value"]).index
@@ -113,12 +122,8 @@ def curve(
         return parts.nothing_to_draw(title)
     x_title, y_title = x_title or x.replace("_", " "), y_title or value.replace("_", " ")
     spec = parts.add_readings(rows, format)
-    y = {
-        "title": parts.wrap(y_title, 42).split("\n"),
-        "scale": parts.value_scale(rows[_BOUNDS].to_numpy(), reference, domain),
-        "axis": parts.value_axis(spec),
-    }
-    x_scale = parts.value_scale(rows["x"].to_numpy(), x_reference, None)
+    y = parts.y_channel(y_title, parts.value_scale(rows[_BOUNDS], reference, domain), spec)
+    x_scale = parts.value_scale(rows["x"], x_reference)
     x_axis = altair.Axis(grid=False, labelOverlap=True, labelFlush=False, tickCount=8)
     if (rows["x"].dropna() % 1 == 0).all():
         x_axis.tickMinStep, x_axis.format = 1, ",d"
@@ -131,24 +136,19 @@ def curve(
     def draw(panel: pd.DataFrame) -> altair.LayerChart:
         base = altair.Chart(panel).encode(x=altair.X("x:Q", title=x_title, scale=x_scale, axis=x_axis))
         lines = base.encode(detail="line:N", **parts.color_only(series))
-        dot_size = 45 if panel["x"].nunique() <= 16 else 22
+        dots = base.mark_point(filled=True, size=45 if panel["x"].nunique() <= 16 else 22, opacity=1)
         return altair.layer(
             lines.mark_area(opacity=0.15).encode(y=altair.Y("low:Q", **y), y2="high:Q"),
             *parts.reference_line("y", reference, reference_label),
             *parts.reference_line("x", x_reference, x_reference_label),
             lines.mark_line(strokeWidth=2).encode(y=altair.Y("value:Q", **y)),
-            base.mark_point(filled=True, size=dot_size, opacity=1).encode(
-                y=altair.Y("value:Q", **y), tooltip=tips, **series
-            ),
+            dots.encode(y=altair.Y("value:Q", **y), tooltip=tips, **series),
         ).properties(height=200 if facet else 260)
 
-    facts = [
-        _course(parts.row_name(*key), line)
-        for key, line in rows.loc[known].groupby(["panel", "series", "line"], sort=False)
-    ]
+    courses = rows.loc[known].groupby(["panel", "series", "line"], sort=False)
+    facts = [_course(parts.row_name(*key), line) for key, line in courses]
     alt = alt or parts.describe(title, f"Line chart of {y_title} by {x_title}", facts, limit=6)
-    subtitle = parts.describe_sample(rows, subtitle, "Bands")
-    return Figure.from_chart(parts.panels(rows, draw, columns=2), alt, title, subtitle)
+    return parts.figure(rows, draw, title, subtitle, alt, "Bands", columns=2)
 
 
 def _sides(values: pd.Series, reference: float | None, domain: list[float]) -> np.ndarray:
@@ -165,9 +165,8 @@ def _stripes(labels: list[str], y: altair.Y, step: int) -> altair.Chart:
 
 
 def _course(name: str, line: pd.DataFrame) -> str:
-    first, last, top = (
-        line.loc[row] for row in (line["x"].idxmin(), line["x"].idxmax(), line["value"].idxmax())
-    )
+    first, last = line.loc[line["x"].idxmin()], line.loc[line["x"].idxmax()]
+    top = line.loc[line["value"].idxmax()]
     return (
         f"{name or 'the line'} goes from {first.reading} at {first.place} to {last.reading} at {last.place}, "
         f"and is highest at {top.place}"

@@ -30,13 +30,17 @@ def heatmap(
     subtitle: str = "",
     alt: str = "",
 ) -> Figure:
-    """Shaded cells that show their value and n. With a `reference` (chance, zero), colours diverge from it.
+    """Show a value for each pair of a row and a column, as shaded cells with their value and n.
 
-    `text` names a column to print in the cells instead. A cell with no value is left unshaded.
+    Args:
+        frame: A row a cell, placed by columns `x` and `y`. A cell with no value is left unshaded.
+        value: The column that shades the cells, called `value_title` in the legend.
+        reference: A value, such as chance or zero, from which the colours diverge.
+        text: A column to print in the cells in place of the value.
     """
-    if frame.empty:
-        return parts.nothing_to_draw(title)
     rows = parts.tidy(frame, names={"x": x, "y": y, "text": text, "panel": facet}, numbers={"value": value})
+    if rows.empty:
+        return parts.nothing_to_draw(title)
     spec = parts.add_readings(rows, format)
     value_title = value_title or value.replace("_", " ")
     labelled = rows["x"].nunique() <= _MOST_LABELLED_COLUMNS
@@ -56,7 +60,7 @@ def heatmap(
         legend.format = "~%"
 
     def draw(panel: pd.DataFrame) -> altair.LayerChart:
-        columns, lines = parts.distinct(panel["column"]), parts.distinct(panel["row"])
+        columns, lines = list(panel["column"].unique()), list(panel["row"].unique())
         x_axis = _column_axis(columns, numeric=pd.api.types.is_numeric_dtype(frame[x]))
         y_axis = altair.Axis(labelOverlap=not labelled)
         base = altair.Chart(panel).encode(
@@ -65,19 +69,15 @@ def heatmap(
             tooltip=tips,
         )
         known, unknown = (base.transform_filter(f"{sign}isValid(datum.value)") for sign in ("", "!"))
+        shade = altair.Color("value:Q", scale=scale, legend=legend)
         layers = [
             unknown.mark_rect(color=GREY, opacity=0.12),
-            known.mark_rect(cornerRadius=2 * labelled).encode(
-                color=altair.Color("value:Q", scale=scale, legend=legend)
-            ),
+            known.mark_rect(cornerRadius=2 * labelled).encode(shade),
         ]
         step = max(16, 13 * parts.line_count(panel["row"]) + 4)
         if labelled:
-            style = {
-                "lineBreak": "\n",
-                "fontSize": 12,
-                "dy": altair.ExprRef("indexof(datum.text, '\\n') < 0 ? 0 : -7"),
-            }
+            lift = altair.ExprRef("indexof(datum.text, '\\n') < 0 ? 0 : -7")
+            style = {"lineBreak": "\n", "fontSize": 12, "dy": lift}
             ink = altair.ExprRef("datum.dark ? 'white' : '#222832'")
             layers += [
                 known.mark_text(color=ink, **style).encode(text="text:N"),
@@ -86,16 +86,14 @@ def heatmap(
             step = max(step + 6, 14 * parts.line_count(panel["text"]) + 16)
         return altair.layer(*layers).properties(height=step * len(lines))
 
-    chart = parts.panels(rows, draw)
-    if labelled:
-        longest = max(len(line) for cell in rows["text"] for line in cell.split("\n"))
-        chart = chart.properties(usermeta={"narrowest": rows["x"].nunique() * (7 * longest + 4)})
     listed = rows if labelled else rows.sort_values("value", ascending=False)
     facts = [f"{parts.row_name(row.panel, row.y)} by {row.x} {row.reading}" for row in listed.itertuples()]
     kind = f"Heatmap of {value_title}" + ("" if labelled else ", highest cells first")
-    return Figure.from_chart(
-        chart, alt or parts.describe(title, kind, facts), title, parts.describe_sample(rows, subtitle)
-    )
+    figure = parts.figure(rows, draw, title, subtitle, alt or parts.describe(title, kind, facts))
+    if labelled:
+        longest = max(len(line) for cell in rows["text"] for line in cell.split("\n"))
+        figure.drawing["usermeta"] = {"narrowest": rows["x"].nunique() * (7 * longest + 4)}
+    return figure
 
 
 def _bands(names: list[str], spaced: bool) -> altair.Scale:
@@ -113,7 +111,7 @@ def _shading(
     values: pd.Series, reference: float | None, domain: parts.Domain
 ) -> tuple[altair.Scale, pd.Series]:
     """The colour scale, and how deep each value's shade is, from 0 to 1."""
-    low, high = parts.value_scale(values.to_numpy(), reference, domain).domain
+    low, high = parts.value_scale(values, reference, domain).domain
     if reference is None:
         stops, colors, depth = np.linspace(low, high, 3), SEQUENTIAL, (values - low) / (high - low)
     else:

@@ -8,6 +8,7 @@ from typing import Any
 import altair
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from crossexam.display.figure import Figure
 from crossexam.display.numbers import MISSING, default_format, format_interval, format_value, is_missing
@@ -17,6 +18,7 @@ from crossexam.errors import InputError
 
 WIDTH = 500
 Domain = tuple[float, float] | None
+Draw = Callable[[pd.DataFrame], Any]
 
 
 def tidy(frame: pd.DataFrame, *, names: Mapping[str, str | None], numbers: Mapping[str, str]) -> pd.DataFrame:
@@ -24,6 +26,8 @@ def tidy(frame: pd.DataFrame, *, names: Mapping[str, str | None], numbers: Mappi
 
     Rows follow the order of categorical columns, else the frame's. Low, high and n are taken if present.
     """
+    if frame.empty:
+        return pd.DataFrame(columns=list({"low": 0, "high": 0, "n": 0, **names, **numbers}))
     for column in [*names.values(), *numbers.values()]:
         if column is not None and column not in frame:
             raise InputError(f"The chart needs a column {column!r}; the frame has {list(frame.columns)}.")
@@ -44,10 +48,6 @@ def name_of(cell: Any) -> str:
     if isinstance(cell, bool | np.bool_):
         return format_value(cell)
     return f"{cell:g}" if isinstance(cell, float) else printable(cell)
-
-
-def distinct(column: pd.Series) -> list[str]:
-    return list(dict.fromkeys(column))
 
 
 def wrap(label: str, width: int = 24) -> str:
@@ -83,17 +83,6 @@ def tooltips(rows: pd.DataFrame, **titles: str | None) -> list[altair.Tooltip]:
     ]
 
 
-def describe_sample(rows: pd.DataFrame, subtitle: str, interval_mark: str = "") -> str:
-    """The subtitle, followed by what the intervals are and how many items they rest on."""
-    notes = [subtitle.rstrip(".")] if subtitle else []
-    if interval_mark and rows["low"].notna().any():
-        notes.append(f"{interval_mark} are 95% intervals")
-    if rows["n"].notna().any():
-        fewest, most = rows["n"].min(), rows["n"].max()
-        notes.append(f"n = {fewest:,.0f}" + (f" to {most:,.0f}" if most > fewest else ""))
-    return ". ".join(notes) + "." if notes else ""
-
-
 def describe(title: str, kind: str, facts: Sequence[str], limit: int = 12) -> str:
     more = f"; and {len(facts) - limit} more" if len(facts) > limit else ""
     return " ".join(f"{title} {kind}: {'; '.join(facts[:limit])}{more}.".split())
@@ -103,9 +92,7 @@ def row_name(*parts: str) -> str:
     return ", ".join(dict.fromkeys(part for part in parts if part))
 
 
-def value_scale(
-    values: Sequence[float] | np.ndarray, reference: float | None, domain: Domain
-) -> altair.Scale:
+def value_scale(values: ArrayLike, reference: float | None, domain: Domain = None) -> altair.Scale:
     """Holds every value and the reference. A given domain is widened rather than hide a value."""
     known = np.array([*np.ravel(values), reference, *(domain or ())], dtype=float)
     known = known[np.isfinite(known)]
@@ -120,11 +107,9 @@ def value_axis(spec: str) -> altair.Axis:
     return altair.Axis(tickCount=5, labelFlush=False, **percent)
 
 
-def series_channels(
-    rows: pd.DataFrame, muted: Collection[str] = (), *, symbol: str | None = None
-) -> dict[str, Any]:
+def series_channels(rows: pd.DataFrame, muted: Collection[str], symbol: str | None = None) -> dict[str, Any]:
     """Colour by series, and shape too unless `symbol` fixes one, so that colour is not the only cue."""
-    names = distinct(rows["series"])
+    names = list(rows["series"].unique())
     if names == [""]:
         return {}
     columns = max(1, WIDTH // (7 * max(map(len, names)) + 30))
@@ -137,6 +122,10 @@ def series_channels(
     return channels
 
 
+def y_channel(title: str, scale: altair.Scale, spec: str) -> dict[str, Any]:
+    return {"title": wrap(title, 42).split("\n"), "scale": scale, "axis": value_axis(spec)}
+
+
 def color_only(series: dict[str, Any]) -> dict[str, Any]:
     return {"color": series["color"]} if series else {}
 
@@ -145,21 +134,30 @@ def reference_line(channel: str, position: float | None, label: str = "") -> lis
     """Layers for a dashed line across the plot at `position` on "x" or "y"."""
     if position is None or is_missing(position):
         return []
-    base = altair.Chart(pd.DataFrame({"at": [float(position)]})).encode(
-        **{channel: altair.datum(float(position))}
-    )
+    at = float(position)
+    base = altair.Chart(pd.DataFrame({"at": [at]})).encode(**{channel: altair.datum(at)})
     line = base.mark_rule(color=GREY, strokeDash=[5, 4], strokeWidth=1.3)
     if not label:
         return [line]
-    if channel == "x":
-        return [line, base.mark_text(text=label, baseline="bottom", dy=-3, fontStyle="italic", y=0)]
-    place = {"align": "right", "baseline": "bottom", "dy": -3, "x": "width"}
-    return [line, base.mark_text(text=label, fontStyle="italic", **place)]
+    place = {"y": 0} if channel == "x" else {"align": "right", "x": "width"}
+    return [line, base.mark_text(text=label, baseline="bottom", dy=-3, fontStyle="italic", **place)]
 
 
-def panels(rows: pd.DataFrame, draw: Callable[[pd.DataFrame], Any], *, columns: int = 1) -> Any:
-    """One drawing for each value of the panel column, `columns` to a row."""
-    names = distinct(rows["panel"])
+def figure(
+    rows: pd.DataFrame, draw: Draw, title: str, subtitle: str, alt: str, intervals: str = "", columns: int = 1
+) -> Figure:
+    """Draw each panel. The subtitle gains which mark shows the `intervals`, and how many items they rest on."""
+    notes = [subtitle.rstrip(".")] if subtitle else []
+    if intervals and rows["low"].notna().any():
+        notes.append(f"{intervals} are 95% intervals")
+    if rows["n"].notna().any():
+        fewest, most = rows["n"].min(), rows["n"].max()
+        notes.append(f"n = {fewest:,.0f}" + (f" to {most:,.0f}" if most > fewest else ""))
+    return Figure.from_chart(_panels(rows, draw, columns), alt, title, ". ".join(notes) + "." * bool(notes))
+
+
+def _panels(rows: pd.DataFrame, draw: Draw, columns: int) -> Any:
+    names = list(rows["panel"].unique())
     if names == [""]:
         return draw(rows).properties(width=WIDTH)
     columns = min(columns, len(names))
