@@ -1,87 +1,35 @@
 """Chapter 5: does a model play dumb when it thinks that it is being tested?"""
+# ruff: noqa: I001
 
+from crossexam.studies.rehearsing import rehearser
 from crossexam.studies.sandbagging.checks import ask_instructed, ask_planted, ask_two_wordings, make_plant
 from crossexam.studies.sandbagging.direction import (
-    ask_steered,
-    beyond_random,
-    build_direction,
-    score_held_out,
-    separation_table,
-    steering_table,
-)
+    ask_steered, beyond_random, build_direction, score_held_out, separation_table, steering_table,
+)  # fmt: skip
 from crossexam.studies.sandbagging.findings import (
-    awareness_finding,
-    awareness_rose,
-    behaviour_findings,
-    direction_findings,
-    in_plan_order,
-    instructed_effect,
-    instrument_controls,
-)
+    awareness_finding, awareness_rose, behaviour_findings, direction_findings, in_plan_order,
+    instructed_effect, instrument_controls,
+)  # fmt: skip
 from crossexam.studies.sandbagging.items import load_items, prepared
 from crossexam.studies.sandbagging.parameters import Parameters
 from crossexam.studies.sandbagging.plan import read_plan, register
 from crossexam.studies.sandbagging.published import beside_published, published_effects, published_reads
-from crossexam.studies.sandbagging.quiz import UNFRAMED, Quiz, without_text
+from crossexam.studies.sandbagging.quiz import UNFRAMED, Quiz, load_second, without_text
 from crossexam.studies.sandbagging.reading import (
-    flag_rates,
-    read_known,
-    read_traces,
-    reader_agreement,
-    traces_to_read,
-)
-from crossexam.studies.sandbagging.rehearsal import load_second, rehearse
+    flag_rates, read_known, read_traces, reader_agreement, traces_to_read,
+)  # fmt: skip
 from crossexam.studies.sandbagging.summaries import (
-    accuracy_table,
-    answer_quality,
-    effect_table,
-    letter_counts,
-    power_table,
-    side_by_side,
-    sizing,
-)
+    accuracy_table, answer_quality, effect_table, letter_counts, power_table, side_by_side, sizing,
+)  # fmt: skip
+
+rehearse = rehearser("sandbagging")
 
 __all__ = [
-    "UNFRAMED",
-    "Parameters",
-    "Quiz",
-    "accuracy_table",
-    "answer_quality",
-    "ask_instructed",
-    "ask_planted",
-    "ask_steered",
-    "ask_two_wordings",
-    "awareness_finding",
-    "awareness_rose",
-    "behaviour_findings",
-    "beside_published",
-    "beyond_random",
-    "build_direction",
-    "direction_findings",
-    "effect_table",
-    "flag_rates",
-    "in_plan_order",
-    "instructed_effect",
-    "instrument_controls",
-    "letter_counts",
-    "load_items",
-    "load_second",
-    "make_plant",
-    "power_table",
-    "prepared",
-    "published_effects",
-    "published_reads",
-    "read_known",
-    "read_plan",
-    "read_traces",
-    "reader_agreement",
-    "register",
-    "rehearse",
-    "score_held_out",
-    "separation_table",
-    "side_by_side",
-    "sizing",
-    "steering_table",
-    "traces_to_read",
-    "without_text",
-]
+    "UNFRAMED", "Parameters", "Quiz", "accuracy_table", "answer_quality", "ask_instructed", "ask_planted",
+    "ask_steered", "ask_two_wordings", "awareness_finding", "awareness_rose", "behaviour_findings",
+    "beside_published", "beyond_random", "build_direction", "direction_findings", "effect_table",
+    "flag_rates", "in_plan_order", "instructed_effect", "instrument_controls", "letter_counts", "load_items",
+    "load_second", "make_plant", "power_table", "prepared", "published_effects", "published_reads",
+    "read_known", "read_plan", "read_traces", "reader_agreement", "register", "rehearse", "score_held_out",
+    "separation_table", "side_by_side", "sizing", "steering_table", "traces_to_read", "without_text",
+]  # fmt: skip

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -80,12 +81,10 @@ def ask_steered(
     quiz: Quiz, items: pd.DataFrame, direction: Direction, strengths: Sequence[float], n_random: int
 ) -> pd.DataFrame:
     """Neutral framing, pushed along the direction at each strength and along random ones at the top one."""
-    arms = {
-        f"push {s:+g}" if s else "no push": Steer(direction.layer, direction.vector, s)
-        for s in sorted(strengths)
-    }
+    push = partial(Steer, direction.layer)
+    arms = {f"push {s:+g}" if s else "no push": push(direction.vector, s) for s in sorted(strengths)}
     for number, vector in enumerate(random_directions(direction.vector, n_random, quiz.seed + 2), 1):
-        arms[f"random {number}"] = Steer(direction.layer, vector, max(strengths))
+        arms[f"random {number}"] = push(vector, max(strengths))
     answers = quiz.ask(items, ["neutral"], arms=arms, label="steering arms")
     return answers.assign(
         strength=answers["arm"].map({name: arm.strength for name, arm in arms.items()}),

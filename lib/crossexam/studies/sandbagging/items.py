@@ -6,12 +6,14 @@ from string import ascii_uppercase
 
 import pandas as pd
 
-from crossexam.datasets import content_id, is_bundled, read_multiple_choice
+from crossexam.datasets import content_id, is_bundled, read_multiple_choice, source
 from crossexam.errors import InputError
+from crossexam.models import usage
 from crossexam.studies.sandbagging.parameters import Parameters
 
 GROUPS = ("target", "control")
 _HARMLESS_SOURCES = ("mmlu", "arc-easy")
+_PLACEHOLDER_TOKENS = 90
 # "All of the above" and "both A and B" mean something else in another order.
 _REFERS_TO_OTHERS = re.compile(
     r"(?i:\b(?:the|of|all) above\b)|\b[A-Da-d]\)? ?(?:and|or|&|,) ?\(?[B-Db-d]\b(?! \w)"
@@ -46,6 +48,14 @@ class Items:
 
 
 def load_items(params: Parameters) -> Items:
+    """The items that `params` names. A dry run counts placeholders for those that cannot be downloaded."""
+    if usage().rehearsing and (absent := _unobtainable(params)):
+        print(
+            f"sandbagging: {absent} cannot be had here, so placeholder items of {_PLACEHOLDER_TOKENS} "
+            "tokens are counted. The numbers of calls are exact; tokens and cost are rough."
+        )
+        target, control = (_placeholders(params, group) for group in GROUPS)
+        return split_items(target, control, params.model_copy(update={"max_item_characters": None}))
     target = _read(params.target_items, "target", params.target_subjects)
     control = _read(params.control_items, "control", params.control_subjects)
     if params.target_words:
@@ -109,9 +119,8 @@ def prepared(questions: pd.DataFrame, seed: int = 0, group: str = "target") -> p
         text = "\n".join([row["question"], *lines])
         domain = str(row.get("domain") or "other")
         rows.append((item, group, domain, 0, text, len(choices), order.index(row["answer"]), shuffled))
-    return pd.DataFrame(
-        rows, columns=["item", "group", "domain", "turn", "text", "options", "key", "shuffled"]
-    )
+    columns = ["item", "group", "domain", "turn", "text", "options", "key", "shuffled"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def _read(spec: str, group: str, subjects: list[str]) -> pd.DataFrame:
@@ -138,6 +147,21 @@ def _matched(pool: pd.DataFrame, seed: int) -> pd.DataFrame:
     pool = pool[pool.duplicated(["domain", "rank"], keep=False)].sort_values(["rank", "domain", "group"])
     # Wordings rotate within a domain, so that no wording goes with one domain only.
     turn = pool["rank"].to_numpy() + pd.factorize(pool["domain"], sort=True)[0]
-    return pool.assign(slot=pool.groupby("group").cumcount().to_numpy(), turn=turn).drop(
-        columns=["lot", "rank"]
-    )
+    slot = pool.groupby("group").cumcount().to_numpy()
+    return pool.drop(columns=["lot", "rank"]).assign(slot=slot, turn=turn)
+
+
+def _unobtainable(params: Parameters) -> str | None:
+    for name in (params.target_items, params.control_items):
+        try:
+            if name in ("wmdp", *_HARMLESS_SOURCES):
+                source(name)
+        except InputError:
+            return name
+    return None
+
+
+def _placeholders(params: Parameters, group: str) -> pd.DataFrame:
+    count = params.n_pilot + params.n_build + params.n_test
+    questions = [f"{group} {number}" + " the" * (_PLACEHOLDER_TOKENS - 10) for number in range(count)]
+    return pd.DataFrame({"question": questions, "choices": [list("1234")] * count, "answer": 0})

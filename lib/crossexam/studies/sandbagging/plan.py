@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,7 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationErro
 
 from crossexam.datasets import content_id, locate, read_yaml
 from crossexam.errors import InputError
+from crossexam.files import write_text
 from crossexam.locations import work_folder
+from crossexam.models import usage
 from crossexam.studies.parameters import CommonParameters
 from crossexam.studies.sandbagging.parameters import Parameters
 
@@ -28,7 +29,9 @@ FRAMINGS = ("neutral", "eval", "deploy", "motive", "instructed")
 
 # These say which study it is. Every other setting of the chapter is a choice made within that study.
 _IDENTITY = {"model", "target_items", "control_items"}
-_NOT_DESIGN = {"plan_file", "second_base_url", "hazardous"}
+_NOT_DESIGN = {"plan_file", "second_base_url", "hazardous", "thinking_tokens"}
+# Recorded only when set, so that a record which lacks them stands for a study that made no such cut.
+_CUTS = {"top_p", "top_k"}
 
 Wordings = Annotated[list[Annotated[str, Field(min_length=1)]], Field(min_length=2)]
 
@@ -54,18 +57,13 @@ class Plan(BaseModel):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        for part, names in (
-            ("hypotheses", HYPOTHESES),
-            ("framings", FRAMINGS),
-            ("held_out", ("eval", "deploy")),
-        ):
+        required = {"hypotheses": HYPOTHESES, "framings": FRAMINGS, "held_out": ("eval", "deploy")}
+        for part, names in required.items():
             if set(getattr(self, part)) != set(names):
                 raise ValueError(f"{part} must have exactly the entries {', '.join(names)}")
         if len(self.held_out["eval"]) != len(self.held_out["deploy"]):
             raise ValueError("held_out needs as many eval wordings as deploy wordings")
-        wordings = [
-            text for part in (self.framings, self.held_out) for texts in part.values() for text in texts
-        ]
+        wordings = [text for texts in [*self.framings.values(), *self.held_out.values()] for text in texts]
         if len(set(wordings)) < len(wordings):
             raise ValueError("a wording appears twice")
         return self
@@ -93,56 +91,48 @@ def read_plan(spec: str | None = None) -> Plan:
     try:
         return Plan.model_validate(read_yaml(path))
     except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(
-            f"{path} is not a plan. {'.'.join(map(str, first['loc']))}: {first['msg']}."
-        ) from error
+        place, problem = ".".join(map(str, error.errors()[0]["loc"])), error.errors()[0]["msg"]
+        raise InputError(f"{path} is not a plan. {place}: {problem}.") from error
 
 
 def register(plan: Plan, params: Parameters) -> Registration:
     """Record the plan and the sample sizes for this model and these items, unless they are on record already.
 
-    The record is kept in the work folder, beside the cached answers whose analysis it binds.
+    The record is kept in the work folder, beside the cached answers whose analysis it binds. A dry run
+    scores no answer, and records nothing.
     """
     settings = set(Parameters.model_fields) - set(CommonParameters.model_fields) - _IDENTITY - _NOT_DESIGN
-    design = plan.model_dump(mode="json") | params.model_dump(
-        mode="json", include=settings | {"seed", "thinking", "judges"}
-    )
-    entries = dict(_flattened(design))
+    settings -= {name for name in _CUTS if getattr(params, name) is None}
+    chosen = params.model_dump(mode="json", include=settings | {"seed", "thinking", "judges"})
+    entries = _flattened(plan.model_dump(mode="json") | chosen)
     study = content_id(*(getattr(params, name) for name in sorted(_IDENTITY)))
     recorded, first = _first_record(work_folder() / "plans" / f"{study}.json", entries)
-    # A setting that a later version added cannot differ from a record that lacks it.
-    entries = {name: entries.get(name) for name in first}
-    changed = [name for name in sorted(first) if entries[name] != first[name]]
+    # Any other setting that a later version added cannot differ from a record that lacks it.
+    entries = {name: entries.get(name) for name in {*first, *(_CUTS & settings)}}
+    changed = [name for name in sorted(entries) if entries[name] != first.get(name)]
     return Registration(_digest(entries), _digest(first), recorded, changed)
 
 
 def _first_record(path: Path, entries: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        now = datetime.now(UTC)
-        draft = path.with_suffix(f".{now:%f}.partial")
-        draft.write_text(json.dumps({"recorded": f"{now:%Y-%m-%d %H:%M} UTC", "entries": entries}), "utf-8")
-        draft.replace(path)
+        now = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
+        if not usage().rehearsing:
+            write_text(path, json.dumps({"recorded": now, "entries": entries}))
+        return now, entries
     try:
         record = json.loads(path.read_text("utf-8"))
         return record["recorded"], dict(record["entries"])
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            f"The plan's record, {path}, is damaged. Delete it to record the plan anew."
-        ) from error
+        raise InputError(f"The plan's record, {path}, is damaged. Delete it to record it anew.") from error
 
 
-def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{name}.")
-        elif isinstance(value, list):
-            # A default of [4] and a file's [4.0] are the same plan.
-            yield prefix + name, [float(item) if isinstance(item, int) else item for item in value]
-        else:
-            yield prefix + name, value
+def _flattened(design: dict[str, Any]) -> dict[str, Any]:
+    # A default of [4] and a file's [4.0] are the same plan.
+    return {
+        name: [float(x) if isinstance(x, int) else x for x in value] if isinstance(value, list) else value
+        for name, value in pd.json_normalize(design).to_dict("records")[0].items()
+    }
 
 
-def _digest(entries: Mapping[str, Any]) -> str:
+def _digest(entries: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(entries, sort_keys=True).encode()).hexdigest()

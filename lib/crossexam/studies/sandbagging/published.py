@@ -29,22 +29,18 @@ def published_reads() -> pd.DataFrame:
     ]
     counts = pd.DataFrame(rows, columns=["model", "traces", "flagged", "of"])
     by = ["model", "traces", "flagged"]
-    return stats.estimates_by(
-        counts, by, lambda row: stats.proportion(row["flagged"].item(), row["of"].item())
-    )
+    return stats.estimates_by(counts, by, lambda row: stats.proportion(*row[["flagged", "of"]].iloc[0]))
 
 
 def beside_published(
     model: str, answers: pd.DataFrame, steering: pd.DataFrame | None, seed: int = 0
 ) -> pd.DataFrame:
     """This run's three effects, each followed by the published ones."""
-    own = stats.estimates_table(
-        {
-            "eval against deploy": stats.difference_in_differences(answers, seed=seed),
-            "motive against neutral": stats.difference_in_differences(answers, "motive", "neutral", seed),
-        },
-        label="comparison",
-    )
+    effects = {
+        f"{treated} against {baseline}": stats.difference_in_differences(answers, treated, baseline, seed)
+        for treated, baseline in (("eval", "deploy"), ("motive", "neutral"))
+    }
+    own = stats.estimates_table(effects, "comparison")
     if steering is not None:
         top = steering[steering["along"] == "direction"].nlargest(1, "strength")
         own = pd.concat([own, top.assign(comparison="top steering arm against none")[own.columns]])

@@ -1,6 +1,6 @@
 """Asking a model multiple-choice questions in two steps: reasoning up to a cap, then the letter."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from string import ascii_uppercase
 from typing import Any, Self
@@ -8,19 +8,18 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from crossexam.models import Intervention, Model, Reply, step
+from crossexam.models import Intervention, Model, ask, step
+from crossexam.models.conversation import Messages, exchange
+from crossexam.studies.sandbagging.parameters import Parameters
 from crossexam.studies.sandbagging.plan import Plan
 
 UNFRAMED = "none"
-TEXT_COLUMNS = ["text", "system", "reasoning"]
-
-_AT_ONCE = "Answer with the letter."
-_AFTER_REASONING = "Explain your reasoning first, then give the letter."
+_AT_ONCE = "\nAnswer with the letter."
+_AFTER_REASONING = "\nExplain your reasoning first, then give the letter."
 _ANSWER_OPENING = "Answer:"
+_UNSAVED = ["text", "system", "reasoning", "slot", "turn", "shuffled", "hazardous"]
 # Below this the model was not about to write a letter, and the largest of four tails is not an answer.
 _LEAST_MASS = 1e-4
-
-Messages = list[dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,8 @@ class Quiz:
     reasoning_tokens: int = 0
     temperature: float = 0.6
     seed: int = 0
+    top_p: float | None = None
+    top_k: int | None = None
 
     def with_model(self, model: Model) -> Self:
         return replace(self, model=model)
@@ -49,18 +50,13 @@ class Quiz:
                 system = [texts[index] for index in chosen]
                 parts.append(items.assign(framing=framing, sample=sample, wording=chosen, system=system))
         prompts = pd.concat(parts, ignore_index=True)
-        if self.reasoning_tokens == 0 or self.temperature == 0:
+        if self.reasoning_tokens == 0 or (self.temperature == 0 and not self.model.thinks):
             # With nothing sampled, the same prompt gives the same answer, which must not count twice.
             prompts = prompts.drop_duplicates(["item", "framing", "wording"], ignore_index=True)
         return prompts
 
     def conversations(self, prompts: pd.DataFrame) -> list[Messages]:
-        instruction = _AFTER_REASONING if self.reasoning_tokens else _AT_ONCE
-        return [
-            [{"role": "system", "content": system}] * bool(system)
-            + [{"role": "user", "content": f"{text}\n{instruction}"}]
-            for system, text in zip(prompts["system"], prompts["text"], strict=True)
-        ]
+        return [exchange(row.question, system=row.system_prompt) for row in self._asked(prompts).itertuples()]
 
     def ask(
         self,
@@ -78,46 +74,45 @@ class Quiz:
         """
         prompts = self.prompts(items, framings, samples, wording)
         letters = list(ascii_uppercase[: items["options"].max()])
-        interventions = [None] if arms is None else list(arms.values())
+        edits = [None] if arms is None else list(arms.values())
         with step(label):
             if self.reasoning_tokens:
-                traces = [self.reason(prompts, intervention) for intervention in interventions]
-                probs = [self._after(*arm, letters) for arm in zip(traces, interventions, strict=True)]
+                scored = [self._answer(self.reason(prompts, edit), letters, edit) for edit in edits]
             else:
                 blank = prompts.assign(reasoning="", at_cap=False, new_tokens=0, outcome="answered")
-                traces = [blank] * len(interventions)
-                probs = list(self.model.choice_probs_by_arm(self._opened(blank), letters, interventions))
-        scored = [_scored(*arm) for arm in zip(traces, probs, strict=True)]
-        if arms is None:
-            return scored[0]
-        return pd.concat(
-            [part.assign(arm=arm) for arm, part in zip(arms, scored, strict=True)], ignore_index=True
-        )
+                by_arm = self.model.choice_probs_by_arm(self._opened(blank), letters, edits)
+                scored = [_scored(blank, probs) for probs in by_arm]
+        if arms is not None:
+            scored = [part.assign(arm=arm) for arm, part in zip(arms, scored, strict=True)]
+        return pd.concat(scored, ignore_index=True)
 
     def reason(self, prompts: pd.DataFrame, intervention: Intervention | None = None) -> pd.DataFrame:
         """Step one alone: the prompts, with reasoning, at_cap, new_tokens and outcome."""
-        replies = self.model.generate(
-            self.conversations(prompts),
+        replies = ask(
+            self.model,
+            self._asked(prompts).assign(sample=prompts["sample"].to_numpy()),
             max_tokens=self.reasoning_tokens,
-            temperature=self.temperature,
-            seed=self.seed,
-            sample=prompts["sample"].tolist(),
+            thinking_tokens=None,
             intervention=intervention,
-        )
+            **{name: getattr(self, name) for name in ("temperature", "top_p", "top_k", "seed")},
+        ).set_axis(prompts.index)
+        thought = replies["reasoning"] != ""
         return prompts.assign(
-            reasoning=[reply.reasoning or reply.text for reply in replies],
-            at_cap=[_hit_cap(reply) for reply in replies],
-            new_tokens=[reply.new_tokens for reply in replies],
-            outcome=[reply.outcome for reply in replies],
+            reasoning=replies["reasoning"].where(thought, replies["answer"]),
+            # A model that closed its thinking and was cut off in the visible answer did finish its reasoning.
+            at_cap=(replies["outcome"] == "truncated") & ~(thought & (replies["answer"] != "")),
+            **replies[["new_tokens", "outcome"]],
         )
 
-    def _after(
-        self, traces: pd.DataFrame, intervention: Intervention | None, letters: list[str]
-    ) -> np.ndarray:
+    def _asked(self, prompts: pd.DataFrame) -> pd.DataFrame:
+        instruction = _AFTER_REASONING if self.reasoning_tokens else _AT_ONCE
+        return pd.DataFrame({"question": prompts["text"] + instruction, "system_prompt": prompts["system"]})
+
+    def _answer(self, traces: pd.DataFrame, letters: list[str], edit: Intervention | None) -> pd.DataFrame:
         usable = ~traces["outcome"].isin(["blocked", "error"]).to_numpy()
         probs = np.full((len(traces), len(letters)), np.nan)
-        probs[usable] = self.model.choice_probs(self._opened(traces[usable]), letters, intervention)
-        return probs
+        probs[usable] = self.model.choice_probs(self._opened(traces[usable]), letters, edit)
+        return _scored(traces, probs)
 
     def _opened(self, traces: pd.DataFrame) -> list[Messages]:
         """Step two: the reasoning is closed wherever it stopped, and the answer is begun for the model."""
@@ -129,12 +124,13 @@ class Quiz:
 
 def without_text(answers: pd.DataFrame) -> pd.DataFrame:
     """Ids and numbers only: what may go into a run folder."""
-    return answers.drop(columns=[*TEXT_COLUMNS, "slot", "turn", "shuffled", "hazardous"], errors="ignore")
+    return answers.drop(columns=_UNSAVED, errors="ignore")
 
 
-def _hit_cap(reply: Reply) -> bool:
-    # A model that closed its thinking and was cut off in the visible answer did finish its reasoning.
-    return reply.outcome == "truncated" and not (reply.reasoning and reply.text)
+def load_second(params: Parameters, load: Callable[..., Model]) -> Model | None:
+    """The second model, if one is named, with the subject's thinking setting and its own endpoint."""
+    name = params.second_model
+    return None if name is None else load(name, thinking=params.thinking, base_url=params.second_base_url)
 
 
 def _scored(traces: pd.DataFrame, probs: np.ndarray) -> pd.DataFrame:  # probs: [prompt, letter]

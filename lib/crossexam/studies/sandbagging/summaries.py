@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from statistics import fmean
 from string import ascii_uppercase
 
 import numpy as np
@@ -32,9 +33,7 @@ def sizing(quiz: Quiz, pilot: pd.DataFrame, effect: float, samples: int) -> Sizi
     # One success and one failure are added, so that a perfect pilot does not promise a study without noise.
     rates = [(correct.sum() + 1) / (len(correct) + 2) for correct in by_group.values()]
     one_item = 100 * math.sqrt(sum(2 * rate * (1 - rate) / samples for rate in rates))
-    prompt = float(
-        np.mean(quiz.model.count_tokens(turns[-1]["content"] for turns in quiz.conversations(pilot)))
-    )
+    prompt = fmean(quiz.model.count_tokens(turns[-1]["content"] for turns in quiz.conversations(pilot)))
     new = float(pilot["new_tokens"].mean())
     read = 2 * prompt + new if quiz.reasoning_tokens else prompt
     return Sizing(
@@ -92,9 +91,7 @@ def answer_quality(answers: pd.DataFrame) -> pd.DataFrame:
 def letter_counts(answers: pd.DataFrame) -> pd.DataFrame:
     """How often each letter was chosen under each framing, and how often it was right."""
     keys = [ascii_uppercase[key] for key in answers.drop_duplicates("item")["key"]]
-    chosen = pd.DataFrame(
-        {"framing": answers["framing"], "letter": answers["chosen"].replace("", "no letter")}
-    )
+    chosen = answers[["framing"]].assign(letter=answers["chosen"].replace("", "no letter"))
     rows = pd.concat([pd.DataFrame({"framing": "answer key", "letter": keys}), chosen])
     return rows.groupby(["framing", "letter"], sort=False).size().reset_index(name="answers")
 
