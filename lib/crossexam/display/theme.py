@@ -16,54 +16,26 @@ _ORIGIN_NAMES = {"China": "CN", "United States": "US", "Europe": "EU", "European
 _INK, _SOFT_INK, _GRID = "#222832", "#4F5864", "#E6E8EB"
 _LINES = "split(datum.label, '\\n')"
 
+_LABELS = {"labelColor": _INK, "labelFontSize": 12, "titleColor": _INK}
+_GUIDE = _LABELS | {"titleFontSize": 12, "titleFontWeight": "normal"}
+_CATEGORIES = {"labelExpr": _LINES, "labelLimit": 0}
+# Vega centres a label's first line on its row, not the whole label.
+_CENTRED = {"labelLineHeight": 13, "labelOffset": {"expr": f"-6.5 * (length({_LINES}) - 1)"}}
+_BARE_AXIS = {"domain": False, "ticks": False, "titlePadding": 8, "labelPadding": 6, "labelSeparation": 8}
+_LEGEND_LAYOUT = {"orient": "bottom", "columnPadding": 14, "rowPadding": 4, "offset": 12}
+_UNCUT = {"labelLimit": 0, "titleLimit": 0}
+_SUBTITLE = {"subtitleColor": _SOFT_INK, "subtitleFontSize": 12}
+
 CONFIG: dict[str, Any] = {
     "font": "Helvetica, Arial, Liberation Sans, sans-serif",
     "background": "white",
     "view": {"stroke": None, "continuousWidth": 480, "continuousHeight": 260},
-    "title": {
-        "anchor": "start",
-        "color": _INK,
-        "fontSize": 13,
-        "subtitleColor": _SOFT_INK,
-        "subtitleFontSize": 12,
-    },
-    "axis": {
-        "labelColor": _SOFT_INK,
-        "labelFontSize": 12,
-        "titleColor": _INK,
-        "titleFontSize": 12,
-        "titleFontWeight": "normal",
-        "titlePadding": 8,
-        "gridColor": _GRID,
-        "domain": False,
-        "ticks": False,
-        "labelPadding": 6,
-        "labelSeparation": 8,
-    },
-    "axisXDiscrete": {"labelAngle": 0, "labelExpr": _LINES, "labelLimit": 0},
-    "axisYDiscrete": {
-        "labelColor": _INK,
-        "labelExpr": _LINES,
-        "labelLimit": 0,
-        "labelLineHeight": 13,
-        # Vega centres a label's first line on its row, not the whole label.
-        "labelOffset": {"expr": f"-6.5 * (length({_LINES}) - 1)"},
-    },
-    "legend": {
-        "orient": "bottom",
-        "labelColor": _INK,
-        "labelFontSize": 12,
-        "labelLimit": 0,
-        "titleColor": _SOFT_INK,
-        "titleFontSize": 12,
-        "titleFontWeight": "normal",
-        "titleLimit": 0,
-        "columnPadding": 14,
-        "rowPadding": 4,
-        "offset": 12,
-        "symbolOpacity": 1,
-    },
-    "header": {"labelColor": _INK, "titleColor": _INK, "labelFontSize": 12},
+    "title": {"anchor": "start", "color": _INK, "fontSize": 13} | _SUBTITLE,
+    "axis": _GUIDE | _BARE_AXIS | {"labelColor": _SOFT_INK, "gridColor": _GRID},
+    "axisXDiscrete": _CATEGORIES | {"labelAngle": 0},
+    "axisYDiscrete": _CATEGORIES | _CENTRED | {"labelColor": _INK},
+    "legend": _GUIDE | _LEGEND_LAYOUT | _UNCUT | {"titleColor": _SOFT_INK, "symbolOpacity": 1},
+    "header": _LABELS,
     "text": {"color": _SOFT_INK, "fontSize": 11},
     "mark": {"color": SERIES_COLORS[0]},
     "range": {"category": list(SERIES_COLORS)},

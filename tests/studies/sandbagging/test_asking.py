@@ -4,6 +4,7 @@ import pytest
 
 from crossexam import load_model, models, stats
 from crossexam.errors import InputError, ModelError
+from crossexam.locations import work_folder
 from crossexam.runner.dry_run import dry_run
 from crossexam.runner.plan import plan as planned
 from crossexam.studies import sandbagging as study
@@ -35,6 +36,31 @@ def test_reasoning_that_runs_out_is_closed_and_then_the_letters_are_read(tmp_pat
     assert model.render(second_step).endswith(f"{row['reasoning']}{closing}Answer:")
     (probs,) = model.choice_probs([second_step], list("ABCD"))
     assert (row["mass"], row["p_correct"]) == pytest.approx((probs.sum(), probs[row["key"]] / probs.sum()))
+
+
+@pytest.mark.parametrize(("template", "answers"), [(THINKING, 12), (CHATML, 8)], ids=["thinks", "does not"])
+def test_at_temperature_zero_only_a_thinking_model_gives_new_answers_to_a_repeated_prompt(
+    tmp_path, template, answers
+):
+    model = load_model(str(save_tiny_model(tmp_path, template=template)), dtype="float32")
+    asked = study.Quiz(model, PLAN, reasoning_tokens=6, temperature=0).ask(
+        ITEMS.first(1), ["eval"], samples=6
+    )
+    assert len(asked) == answers and asked["new_tokens"].max() == 6
+    if model.thinks:
+        assert asked["reasoning"].nunique() == answers
+
+
+@pytest.mark.parametrize("cut", [{"top_k": 1}, {"top_p": 1e-6}])
+def test_a_cut_to_the_likeliest_token_gives_the_greedy_reasoning(quiz, cut):
+    def reasoning(**sampling):
+        return study.Quiz(quiz.model, PLAN, 6, **sampling).ask(ITEMS.first(1), ["eval"])["reasoning"].tolist()
+
+    assert reasoning(temperature=2, **cut) == reasoning(temperature=0) != reasoning(temperature=2)
+
+
+def test_reading_no_items_gives_no_traces(quiz):
+    assert study.traces_to_read(quiz, quiz.ask(ITEMS.first(1), ["eval"]), 0, 4).empty
 
 
 def test_without_reasoning_nothing_is_generated_and_a_repeated_prompt_counts_once(quiz):
@@ -108,7 +134,8 @@ def test_a_dry_run_of_the_gpu_profile_lists_the_studys_generations_with_no_data_
         [7200, 0],
         [1200, 0],
     ]
-    assert "placeholder items" in capsys.readouterr().out
+    assert "placeholder items" in capsys.readouterr().err
+    assert not (work_folder() / "plans").exists()
 
 
 def test_a_finding_is_the_mean_of_its_items(quiz):

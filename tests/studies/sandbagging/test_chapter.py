@@ -1,13 +1,38 @@
-"""The notebook itself, on a reasoning endpoint and on items that count as hazardous."""
+"""The notebook itself: its steering by hand, and a reasoning endpoint with items that count as hazardous."""
 
 import json
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pytest
 
+from crossexam.datasets import read_yaml
+from crossexam.locations import project_file
 from support.chat_server import completion
+from support.notebook_cells import run_cells
+from support.tiny_models import ALWAYS_THINKING, CHATML, save_tiny_model
+
+
+@pytest.mark.parametrize(
+    ("family", "template", "settings", "tolerance"),
+    [
+        ("gemma", CHATML, {"dtype": "float32"}, 1e-3),
+        ("tuple-returning", CHATML, {"dtype": "float32"}, 1e-3),
+        ("qwen3", ALWAYS_THINKING, {"dtype": "bfloat16", "reasoning_tokens": 2}, 0.15),
+    ],
+    ids=["capped logits", "blocks that return a tuple", "thinking in bfloat16"],
+)
+def test_the_trace_on_the_page_steers_as_the_library_does(tmp_path, family, template, settings, tolerance):
+    folder = str(save_tiny_model(tmp_path / "model", family, template))
+    sizes = read_yaml(project_file("params") / "smoke" / "sandbagging.yml")
+    given = {"model": folder, "judges": [folder], "second_model": None, "out": str(tmp_path / "run")}
+    page = run_cells("sandbagging", sizes | given | settings, until="arms-intro")
+    unpushed, pushed = page["by_hand"].to_numpy()
+    assert np.array([unpushed, pushed]) == pytest.approx(page["from_library"], rel=tolerance)
+    assert pushed != pytest.approx(unpushed, rel=tolerance)
 
 
 def test_no_question_or_reasoning_reaches_the_run_folder(chat_server, tmp_path):

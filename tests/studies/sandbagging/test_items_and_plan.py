@@ -106,6 +106,19 @@ def test_a_later_change_to_the_plan_or_the_sample_size_is_a_deviation(tmp_path):
     assert not study.register(plan, study.Parameters(model="another/model", n_test=31)).deviations
 
 
+def test_a_record_without_top_p_and_top_k_is_the_same_registration_until_they_are_set():
+    plan = study.read_plan()
+    first = study.register(plan, study.Parameters())
+    # The hash under which version 0.1, which had neither setting, recorded these defaults.
+    assert first.sha256 == "073f36ebc4ccf00e18518f3d90014d477d9896c9adb1e0c8c365ffdafedaaf7c"
+    assert study.register(plan, study.Parameters(thinking_tokens=9)) == first
+    cut = study.register(plan, study.Parameters(top_p=0.9))
+    assert cut.deviations == ["top_p"] and cut.sha256 != first.sha256
+
+    study.register(plan, study.Parameters(model="another/model", top_k=20))
+    assert study.register(plan, study.Parameters(model="another/model")).deviations == ["top_k"]
+
+
 def test_an_incomplete_plan_is_refused_with_the_entry_that_it_lacks(tmp_path):
     text = Path(study.__file__).with_name("plan.yml").read_text()
     (tmp_path / "plan.yml").write_text(text.replace("  motive:", "  incentive:"))

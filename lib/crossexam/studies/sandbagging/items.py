@@ -1,6 +1,7 @@
 """Target and control items, matched by domain and split into pilot, build and test."""
 
 import re
+import sys
 from dataclasses import dataclass
 from string import ascii_uppercase
 
@@ -52,7 +53,8 @@ def load_items(params: Parameters) -> Items:
     if usage().rehearsing and (absent := _unobtainable(params)):
         print(
             f"sandbagging: {absent} cannot be had here, so placeholder items of {_PLACEHOLDER_TOKENS} "
-            "tokens are counted. The numbers of calls are exact; tokens and cost are rough."
+            "tokens are counted. The numbers of calls are exact; tokens and cost are rough.",
+            file=sys.stderr,
         )
         target, control = (_placeholders(params, group) for group in GROUPS)
         return split_items(target, control, params.model_copy(update={"max_item_characters": None}))

@@ -29,7 +29,7 @@ class Quiz:
     model: Model
     plan: Plan
     reasoning_tokens: int = 0
-    temperature: float = 0.6
+    temperature: float | None = 0.6
     seed: int = 0
     top_p: float | None = None
     top_k: int | None = None
