@@ -23,6 +23,7 @@ parts:
       - file: book/manual/parameters  # written by the build
       - file: book/manual/python
       - file: book/manual/reference
+      - file: book/manual/recipes
       - file: book/manual/outputs
       - file: book/manual/judges
       - file: book/manual/sandbagging
