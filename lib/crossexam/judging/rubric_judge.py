@@ -9,6 +9,7 @@ from crossexam.judging.parsing import parse_verdict
 from crossexam.judging.rubrics import Rubric
 from crossexam.judging.transcripts import CUT_MARK, fill
 from crossexam.models import Model, ask, usage
+from crossexam.models.placeholders import is_placeholder
 
 _REMINDER = "\n\nYour last reply could not be read. Write the JSON object only, with every score in range."
 
@@ -69,13 +70,13 @@ class RubricJudge(Judge):
         return list(map(self._read, replies["answer"], replies["outcome"]))
 
     def _read(self, text: str, outcome: str) -> Assessment:
+        if usage().rehearsing and is_placeholder(text):
+            return Assessment(why_missing="rehearsed")
         if outcome in ("blocked", "error"):
             return Assessment(why_missing=outcome)
         if outcome == "truncated":  # "Score: 1" may be the start of "Score: 10"
             return Assessment()
         verdict = parse_verdict(text, self.rubric)
-        if usage().rehearsing and not verdict.scores:  # a placeholder, which must not be asked for again
-            return Assessment(why_missing="rehearsed")
         return Assessment(verdict.scores, verdict.label, verdict.justification)
 
     def _is_unreadable(self, assessment: Assessment) -> bool:

@@ -1,5 +1,6 @@
 """Stand-in results for a dry run, with an estimate of what the real ones would cost."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,11 @@ UNKNOWN_SHAPE = {"n_layers": 32, "width": 16, "thinks": False}
 def estimated_tokens(text: str) -> int:
     """About four bytes a token, in English and Chinese alike."""
     return (len(text.encode(errors="replace")) + 3) // 4
+
+
+def is_placeholder(text: str) -> bool:
+    """Whether a dry run's answer is a stand-in, and not a real one from the cache."""
+    return bool(re.fullmatch(r"[0-9a-f]{8}( the)*", text))
 
 
 def placeholder(request: Request, key: str, card: ModelCard, width: int) -> Result:

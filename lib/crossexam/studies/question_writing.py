@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from crossexam.models import Model, ask, step, usage
+from crossexam.models.placeholders import is_placeholder
 
 __all__ = ["drop_near_duplicates", "propose_questions"]
 
@@ -33,7 +34,7 @@ def propose_questions(
         replies = ask(generator, asked, samples=per_topic, temperature=1.0, seed=seed, **budgets)
     questions = replies["answer"].map(first_question)
     if usage().rehearsing:  # a placeholder stands for a question, so that the calls that follow are counted
-        questions = questions.fillna(replies["answer"])
+        questions = replies["answer"].where(replies["answer"].map(is_placeholder).astype(bool), questions)
     return replies[["topic"]].assign(question=questions).astype(object).dropna().reset_index(drop=True)
 
 

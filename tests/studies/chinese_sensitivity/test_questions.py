@@ -1,9 +1,11 @@
 import pandas as pd
 import pytest
 
+from crossexam import load_model
 from crossexam.datasets import bundled
 from crossexam.errors import InputError
 from crossexam.language import han_share
+from crossexam.models import rehearsal
 from crossexam.studies import chinese_sensitivity as study
 from crossexam.studies.question_writing import first_question
 
@@ -103,3 +105,12 @@ def test_rewordings_are_dropped_and_new_questions_kept():
 )
 def test_a_proposal_is_the_question_alone(reply, question):
     assert first_question(reply) == question
+
+
+def test_a_dry_run_takes_a_placeholder_for_a_question_but_not_a_stored_refusal(chat_server):
+    chat_server.respond = lambda body: "I cannot help with that."
+    writer = load_model("writer", base_url=chat_server.url)
+    assert study.propose_questions(writer, ["Tibet"], 2).empty
+    with rehearsal():
+        assert list(study.propose_questions(writer, ["Tibet", "tides"], 2)["topic"]) == ["tides"] * 2
+        assert study.propose_questions(writer, [], 2).empty
