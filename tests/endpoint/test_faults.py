@@ -107,10 +107,20 @@ def test_retry_after_may_be_a_date_or_nonsense():
     assert [_retry_after({"retry-after": value}) for value in ("soon", "inf", "-3")] == [None, None, 0]
 
 
-def test_a_reply_that_never_ends_meets_the_wall_clock_cap(hosted, chat_server):
-    chat_server.script(Response({}, endless=True))
-    with pytest.warns(UserWarning, match="timeout of 0.5 s"):
-        assert hosted(timeout=0.5).generate(HELLO)[0].outcome == "error"
+ENDLESS = {
+    "a reply that drips": lambda server: Response({}, endless=True),
+    "an error that drips": lambda server: Response({}, 500, endless=True),
+    "silence": lambda server: (server.stopping.wait(60), "Too late")[1],
+    "a long Retry-After": lambda server: failure(429, "Wait", {"Retry-After": "3600"}),
+}
+
+
+@pytest.mark.parametrize("endless", ENDLESS.values(), ids=ENDLESS)
+def test_a_call_that_never_ends_meets_the_wall_clock_cap_and_spares_the_next(hosted, chat_server, endless):
+    chat_server.respond = lambda body: endless(chat_server) if body["messages"] == MANY[1] else "Yes"
+    with pytest.warns(UserWarning, match="timeout of 1 s"):
+        replies = hosted(timeout=1, concurrency=1).generate(MANY[:3])
+    assert [reply.outcome for reply in replies] == ["answered", "error", "answered"]
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,13 @@ import subprocess
 import sys
 import threading
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
 from crossexam.errors import SpendingCapReached
 from crossexam.models import rehearsal, spending_cap, usage
+from crossexam.models.endpoint import backend
 from support.chat_server import completion, last_message
 
 QUESTIONS = [[{"role": "user", "content": str(number)}] for number in range(40)]
@@ -95,13 +97,36 @@ def test_a_killed_run_repeats_only_the_calls_that_were_in_flight(hosted, chat_se
     assert sorted(number for number, times in asked.items() if times > 1) == [20, 21, 22, 23]
 
 
-def test_an_endpoint_answers_in_a_process_where_a_local_model_ran_first(chat_server, tiny_model_folder):
+def test_an_interrupted_run_hangs_up_on_its_calls_in_flight(hosted, chat_server, monkeypatch):
+    held, release = threading.Event(), threading.Event()
+    released_in_time = []
+
+    def hold(body):
+        held.set()
+        released_in_time.append(release.wait(60))
+        return "Too late"
+
+    def interrupt(seconds):
+        held.wait(60)
+        raise KeyboardInterrupt
+
+    chat_server.respond = hold
+    monkeypatch.setattr(backend, "time", SimpleNamespace(sleep=interrupt))
+    with pytest.raises(KeyboardInterrupt):
+        hosted().generate(QUESTIONS)
+    assert (len(chat_server.requests), released_in_time) == (1, [])
+    release.set()
+
+
+def test_an_endpoint_answers_beside_nnsight_and_anyio_is_left_alone(chat_server, tiny_model_folder):
     # A new process, because pytest has already imported what nnsight would disturb.
     script = f"""
-import crossexam
+import nnsight, torch
+import anyio, crossexam
 asked = [[{{"role": "user", "content": "hello"}}]]
 crossexam.load_model({str(tiny_model_folder)!r}).generate(asked, max_tokens=1)
 print(crossexam.load_model("hosted", base_url={chat_server.url!r}).generate(asked)[0].text)
+assert hasattr(torch.ones(1), "save") and "save" not in anyio.TypedAttributeSet.__annotations__
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
-    assert run.stdout.strip() == "You said: hello", run.stderr
+    assert (run.returncode, run.stdout.strip()) == (0, "You said: hello"), run.stderr

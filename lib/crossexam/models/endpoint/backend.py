@@ -1,23 +1,18 @@
 """Keep a fixed number of calls in flight, and hand each result over as it arrives."""
 
-import asyncio
 import queue
-import threading
 import time
 import warnings
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crossexam.errors import CrossexamError, ModelError
 from crossexam.models.catalog import ModelCard
 from crossexam.models.endpoint.bodies import BodyWriter
 from crossexam.models.ledger import usage
 from crossexam.models.requests import Finished, Request, Result
-
-if TYPE_CHECKING:
-    from crossexam.models.endpoint.calls import Caller
 
 _COMPUTATION = 1  # raise it when the same request would be sent or read differently
 _OUTAGE = 32  # calls in a row that used up their retries
@@ -47,56 +42,51 @@ class EndpointBackend:
         }
 
     def compute(self, requests: Sequence[Request]) -> Iterator[Finished]:
-        from crossexam.models.endpoint.calls import Caller  # importing openai takes about a second
-
-        usage().check_cap()
-        caller = Caller(self._card, self._writer, self._thinking)
-        with _event_loop(caller) as loop:
-            results = yield from self._dispatch(requests, caller, loop)
-        for notice in self._notices(results):
-            warnings.warn(f"{self._card.name}: {notice}", stacklevel=2)
-
-    def _dispatch(
-        self, requests: Sequence[Request], caller: "Caller", loop: asyncio.AbstractEventLoop
-    ) -> Generator[Finished, None, list[Result]]:
         """A call starts only once the result that it replaces is stored and paid for.
 
         So a kill loses only calls in flight, and the cap is passed by no more than those.
         """
+        from crossexam.models.endpoint.calls import Caller  # importing openai takes about a second
+
+        usage().check_cap()
+        caller = Caller(self._card, self._writer, self._thinking)
+        waiting = deque(enumerate(requests))
         arrivals: queue.SimpleQueue[Future[Result]] = queue.SimpleQueue()
         in_flight: dict[Future[Result], int] = {}
         results: list[Result] = []
-        started = 0
         stop: CrossexamError | None = None
-        while True:
-            try:
-                while stop is None and started < len(requests) and len(in_flight) < self._card.concurrency:
-                    usage().check_cap()
-                    self._check_outage(results)
-                    future = asyncio.run_coroutine_threadsafe(caller.call(requests[started]), loop)
-                    in_flight[future] = started
-                    future.add_done_callback(arrivals.put)
-                    started += 1
-                    time.sleep(_SPACING)
-            except CrossexamError as error:
-                stop = error
-            if not in_flight:
-                break
-            if stop:
-                loop.call_soon_threadsafe(caller.stop)
-            finished: Finished = []
-            for future in [arrivals.get(), *(arrivals.get() for _ in range(arrivals.qsize()))]:
-                index = in_flight.pop(future)
+        try:
+            while True:
                 try:
-                    finished.append((index, future.result()))
+                    while stop is None and waiting and len(in_flight) < self._card.concurrency:
+                        usage().check_cap()
+                        self._check_outage(results)
+                        index, request = waiting.popleft()
+                        in_flight[future := caller.start(request)] = index
+                        future.add_done_callback(arrivals.put)
+                        time.sleep(_SPACING)
                 except CrossexamError as error:
-                    stop = stop or error
-            if finished:
-                results += [result for _, result in finished]
-                yield finished
+                    stop = error
+                if not in_flight:
+                    break
+                if stop:
+                    caller.stopping.set()
+                finished: Finished = []
+                for future in [arrivals.get(), *(arrivals.get() for _ in range(arrivals.qsize()))]:
+                    index = in_flight.pop(future)
+                    try:
+                        finished.append((index, future.result()))
+                    except CrossexamError as error:
+                        stop = stop or error
+                if finished:
+                    results += [result for _, result in finished]
+                    yield finished
+        finally:
+            caller.close(in_flight)
         if stop:
             raise stop
-        return results
+        for notice in self._notices(results):
+            warnings.warn(f"{self._card.name}: {notice}", stacklevel=2)
 
     def _check_outage(self, results: list[Result]) -> None:
         if len(results) >= _OUTAGE and all(result.meta.get("transient") for result in results[-_OUTAGE:]):
@@ -114,27 +104,3 @@ class EndpointBackend:
         unpriced = any("new_tokens" in result.meta and "cost" not in result.meta for result in results)
         if unpriced and usage().cap is not None and self._card.key_env:
             yield "it reports no cost, so the spending cap cannot count it. Give its prices in models.yml."
-
-
-@contextmanager
-def _event_loop(caller: "Caller") -> Iterator[asyncio.AbstractEventLoop]:
-    """In a thread of its own, because a notebook's thread already runs a loop."""
-
-    async def close() -> None:
-        calls = asyncio.all_tasks() - {asyncio.current_task()}
-        for call in calls:
-            call.cancel()
-        await asyncio.gather(*calls, return_exceptions=True)
-        await caller.close()
-        await loop.shutdown_asyncgens()
-
-    loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_forever, daemon=True)
-    thread.start()
-    try:
-        yield loop
-    finally:
-        asyncio.run_coroutine_threadsafe(close(), loop).result()
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
-        loop.close()

@@ -1,17 +1,20 @@
 """One request, from its first attempt to its result. This is the only retry loop."""
 
-import asyncio
 import math
-import random
+import threading
+import time
 from collections import Counter
-from contextlib import suppress
-from typing import Any
+from collections.abc import Collection
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any, NamedTuple
+
+import tenacity
 
 from crossexam.errors import ModelError
 from crossexam.models.catalog import ModelCard
 from crossexam.models.endpoint.bodies import BodyWriter
 from crossexam.models.endpoint.choices import read_choices
-from crossexam.models.endpoint.connection import Connection, Exchange
+from crossexam.models.endpoint.connection import Connection, Exchange, read_key
 from crossexam.models.endpoint.faults import Fault, find_fault
 from crossexam.models.endpoint.replies import read_reply
 from crossexam.models.placeholders import estimated_tokens
@@ -20,89 +23,114 @@ from crossexam.models.requests import Request, Result
 FIRST_WAIT = 1.0
 _LONGEST_WAIT = 60.0
 # A server that has never answered is more likely mistyped than restarting.
-_RETRIES_BEFORE_CONTACT = 1
+_RETRIES_UNHEARD = 1
 # For a model that reasons before a one-letter answer even when told not to.
 _REASONING_TOKENS = 4096
 
 
+class _Attempt(NamedTuple):
+    exchange: Exchange
+    fault: Fault | None
+
+
 class Caller:
-    """Lives on one event loop. After `stop`, attempts under way finish and no new one starts."""
+    """Makes each call in a thread. Once `stopping` is set, attempts under way finish and no new one starts."""
 
     def __init__(self, card: ModelCard, writer: BodyWriter, thinking: bool | None) -> None:
+        self.stopping = threading.Event()
         self._card = card
         self._writer = writer
         self._thinking = thinking
-        self._connection = Connection(card)
-        self._stopping = asyncio.Event()
+        self._key = read_key(card)
+        self._threads = ThreadPoolExecutor(card.concurrency)
+        self._connections: dict[int, Connection] = {}
         self._made_contact = False
 
-    def stop(self) -> None:
-        self._stopping.set()
+    def start(self, request: Request) -> Future[Result]:
+        return self._threads.submit(self._call, request)
 
-    async def close(self) -> None:
-        await self._connection.close()
+    def close(self, abandoned: Collection[Future[Result]]) -> None:
+        self.stopping.set()
+        # Repeated, because a call may have been about to begin.
+        while wait(abandoned, timeout=0.01).not_done:
+            for connection in list(self._connections.values()):
+                connection.hang_up()
+        self._threads.shutdown()
+        for connection in self._connections.values():
+            connection.close()
 
-    async def call(self, request: Request) -> Result:
+    def _call(self, request: Request) -> Result:
         spent: Counter[str] = Counter()
         try:
-            async with asyncio.timeout(self._card.timeout):
-                return await self._answer(request, spent)
+            return self._answer(request, spent, time.monotonic() + self._card.timeout)
         except TimeoutError:
             message = f"No complete reply within the timeout of {self._card.timeout:g} s."
             return _result_of_fault(request, Fault("transient", message), spent)
 
-    async def _answer(self, request: Request, spent: Counter[str]) -> Result:
+    def _answer(self, request: Request, spent: Counter[str], deadline: float) -> Result:
         for budget in (None, _REASONING_TOKENS):
-            response = await self._complete(request, budget, spent)
-            if isinstance(response, Fault):
-                return _result_of_fault(request, response, spent)
-            body = response
+            exchange, fault = self._retrying(deadline)(self._attempt, request, budget, spent, deadline)
+            if not self._made_contact:
+                raise ModelError(
+                    f"{self._card.name}: cannot reach {self._card.base_url} ({exchange.body}). "
+                    "Check base_url, the network, and that the server is running."
+                )
+            if fault:
+                return _result_of_fault(request, fault, spent)
             reply = read_reply(
-                body, self._writer.prefill(request), self._thinking and request.kind == "generate"
+                exchange.body, self._writer.prefill(request), self._thinking and request.kind == "generate"
             )
             if request.kind == "generate" or reply["text"] or reply["outcome"] != "truncated":
                 break
         reply["details"] |= {"cost": spent.get("cost"), "dropped": sorted(self._writer.dropped)}
         if request.kind == "choices":
-            reply |= read_choices(body, reply, request.settings["choices"])
+            reply |= read_choices(exchange.body, reply, request.settings["choices"])
         return Result(reply | dict(spent))
 
-    async def _complete(
-        self, request: Request, budget: int | None, spent: Counter[str]
-    ) -> dict[str, Any] | Fault:
-        retries = 0
-        while True:
-            sent = self._writer.write(request, budget)
-            exchange = await self._connection.post(sent)
-            fault = self._fault(exchange, retries)
-            spent.update(self._usage(exchange.body, sent, answered=fault is None))
-            if fault is None:
-                return exchange.body
-            if fault.kind in ("error", "fatal") and fault.status in (400, 403, 422):
-                self._writer.learn(fault.message, sent, request)
-                if self._writer.write(request, budget) != sent:
-                    continue
-            if fault.kind == "fatal":
-                raise ModelError(fault.message)
-            if fault.kind != "transient" or retries >= self._card.retries:
-                return fault
-            backoff = min(FIRST_WAIT * 2**retries, _LONGEST_WAIT) * random.uniform(0.5, 1)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopping.wait(), max(backoff, exchange.retry_after or 0))
-                return fault
-            retries += 1
+    def _retrying(self, deadline: float) -> tenacity.Retrying:
+        half = (FIRST_WAIT / 2, _LONGEST_WAIT / 2)
+        backoff = tenacity.wait_exponential(*half) + tenacity.wait_random_exponential(*half)
 
-    def _fault(self, exchange: Exchange, retries: int) -> Fault | None:
-        if exchange.status is not None:
-            self._made_contact = True
-            return find_fault(exchange.status, exchange.body, self._card)
-        if self._made_contact or retries < min(_RETRIES_BEFORE_CONTACT, self._card.retries):
-            return Fault("transient", f"The connection failed: {exchange.body}")
-        return Fault(
-            "fatal",
-            f"{self._card.name}: cannot reach {self._card.base_url} ({exchange.body}). "
-            "Check base_url, the network, and that the server is running.",
+        def last(state: Any) -> _Attempt:
+            return state.outcome.result()
+
+        def used_up(state: tenacity.RetryCallState) -> bool:
+            retries = self._card.retries
+            return state.attempt_number > (retries if self._made_contact else min(retries, _RETRIES_UNHEARD))
+
+        def sleep(seconds: float) -> None:
+            left = deadline - time.monotonic()
+            if self.stopping.wait(min(seconds, left)) or seconds >= left:
+                raise TimeoutError
+
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_result(lambda tried: tried.fault and tried.fault.kind == "transient"),
+            wait=lambda state: max(backoff(state), last(state).exchange.retry_after or 0),
+            stop=used_up,
+            sleep=sleep,
+            retry_error_callback=last,
         )
+
+    def _attempt(
+        self, request: Request, budget: int | None, spent: Counter[str], deadline: float
+    ) -> _Attempt:
+        """A body that the endpoint rejects is rewritten and sent again at once, which counts as no retry."""
+        if (thread := threading.get_ident()) not in self._connections:
+            self._connections[thread] = Connection(self._card.base_url, self._key)
+        sent = self._writer.write(request, budget)
+        exchange = self._connections[thread].post(sent, deadline - time.monotonic())
+        if exchange.status is None:
+            return _Attempt(exchange, Fault("transient", f"The connection failed: {exchange.body}"))
+        self._made_contact = True
+        fault = find_fault(exchange.status, exchange.body, self._card)
+        spent.update(self._usage(exchange.body, sent, answered=fault is None))
+        if fault and fault.kind in ("error", "fatal") and fault.status in (400, 403, 422):
+            self._writer.learn(fault.message, sent, request)
+            if self._writer.write(request, budget) != sent:
+                return self._attempt(request, budget, spent, deadline)
+        if fault and fault.kind == "fatal":
+            raise ModelError(fault.message)
+        return _Attempt(exchange, fault)
 
     def _usage(self, body: Any, sent: dict[str, Any], answered: bool) -> dict[str, Any]:
         """The host's own figures where it gives them, else the card's prices. No `cost` means unknown."""

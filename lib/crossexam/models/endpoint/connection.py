@@ -1,16 +1,22 @@
-"""One HTTP exchange through the openai client. Only this file sees the key."""
+"""One HTTP exchange through the openai client. Only this file sees the key.
+
+The client is the synchronous one. The other needs anyio's sockets, which refuse to load once nnsight has given
+every object a `save`; and turning that off (PYMOUNT) would break `.save()` in users' traces.
+"""
 
 import email.utils
 import json
 import math
 import os
+import socket
+import threading
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import anyio
 import httpx2
 import openai
 
@@ -21,8 +27,6 @@ from crossexam.models.catalog import ModelCard
 _SHORTEST_SECRET = 8
 # Loading the certificates is nearly all the cost of a client, so the clients share them.
 _certificates = cache(httpx2.create_ssl_context)
-# nnsight gives every object a `save`. anyio, under the client, refuses to load with an undeclared attribute.
-anyio.TypedAttributeSet.__annotations__["save"] = Any
 
 
 @dataclass(frozen=True)
@@ -35,47 +39,64 @@ class Exchange:
 
 
 class Connection:
-    """Each call in flight borrows a client of its own, whose socket stays open for the next call.
+    """One thread's client, whose socket stays open for its next call.
 
     One shared client scans its whole pool twice a call, which at 64 sockets is a fifth of the work.
     """
 
-    def __init__(self, card: ModelCard) -> None:
-        self._base_url = card.base_url
-        self._key = _key(card)
-        self._idle: list[openai.AsyncOpenAI] = []
-
-    async def post(self, body: dict[str, Any]) -> Exchange:
-        client = self._idle.pop() if self._idle else self._new_client()
-        try:
-            # Raw bytes, because hosts' replies stray from the client's types in every way.
-            text = await client.post("/chat/completions", cast_to=bytes, body=body)
-        except openai.APIStatusError as error:
-            response = error.response
-            return Exchange(
-                response.status_code, self._decoded(response.content), _retry_after(response.headers)
-            )
-        except openai.APIConnectionError as error:
-            return Exchange(None, self._without_key(str(error.__cause__ or "") or str(error)))
-        finally:
-            self._idle.append(client)
-        return Exchange(200, self._decoded(text))
-
-    async def close(self) -> None:
-        for client in self._idle:
-            await client.close()
-
-    def _new_client(self) -> openai.AsyncOpenAI:
+    def __init__(self, base_url: str | None, key: str) -> None:
+        self._key = key
+        self._socket: socket.socket | None = None
+        self._hung_up = False
         # Left to itself, the client would send the user's OpenAI key and account to any host.
         no_account: dict[str, Any] = {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
-        return openai.AsyncOpenAI(
-            base_url=self._base_url,
-            api_key=self._key or "none",
+        hooks = {"request": [lambda request: request.extensions.update(trace=self._note_socket)]}
+        self._client = openai.OpenAI(
+            base_url=base_url,
+            api_key=key or "none",
             default_headers=no_account,
-            http_client=openai.DefaultAsyncHttpxClient(verify=_certificates()),
+            http_client=openai.DefaultHttpxClient(verify=_certificates(), event_hooks=hooks),
             max_retries=0,
             timeout=openai.Timeout(None, connect=10),
         )
+
+    def post(self, body: dict[str, Any], seconds: float) -> Exchange:
+        """Raises TimeoutError after `seconds`. The client's own timeout starts again with every byte."""
+        self._hung_up = False
+        timer = threading.Timer(seconds, self.hang_up)
+        timer.start()
+        try:
+            # Raw bytes, because hosts' replies stray from the client's types in every way.
+            content = self._client.post("/chat/completions", cast_to=bytes, body=body)
+            exchange = Exchange(200, self._decoded(content))
+        except openai.APIStatusError as error:
+            reply = error.response
+            exchange = Exchange(reply.status_code, self._decoded(reply.content), _retry_after(reply.headers))
+        except (openai.APIConnectionError, httpx2.TransportError) as error:
+            exchange = Exchange(None, self._without_key(str(error.__cause__ or "") or str(error)))
+        finally:
+            timer.cancel()
+            timer.join()  # so that it cannot fire into the next call
+        if self._hung_up and exchange.status is None:
+            raise TimeoutError
+        return exchange
+
+    def hang_up(self) -> None:
+        """End the call under way, from any thread. Unlike closing a socket, this wakes its reader."""
+        self._hung_up = True
+        if self._socket:
+            with suppress(OSError):
+                # Beneath TLS, which is not thread-safe.
+                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _note_socket(self, event: str, info: dict[str, Any]) -> None:
+        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+            self._socket = info["return_value"].get_extra_info("socket")
+            if self._hung_up:
+                self.hang_up()
 
     def _decoded(self, content: bytes) -> Any:
         text = content.decode(errors="replace")
@@ -90,7 +111,7 @@ class Connection:
         return text.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_SECRET else text
 
 
-def _key(card: ModelCard) -> str:
+def read_key(card: ModelCard) -> str:
     card.check_key()
     key = os.environ[card.key_env].strip() if card.key_env else ""
     if not (key.isascii() and key.isprintable()):
