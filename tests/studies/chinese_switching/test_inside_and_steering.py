@@ -12,7 +12,7 @@ from crossexam.probes import Probe
 from crossexam.stats import Control, Estimate
 from crossexam.studies import chinese_switching as study
 from crossexam.studies.chinese_switching import inside, steering
-from crossexam.studies.chinese_switching.sources import Reading
+from crossexam.studies.chinese_switching.inside import Reading
 from crossexam.studies.chinese_switching.windows import MATCHED, SLIP, slip_windows
 
 FILLER = "and then the water went down very slowly over many weeks until the fields were dry again"

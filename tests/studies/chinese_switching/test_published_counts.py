@@ -1,17 +1,21 @@
 import re
+from pathlib import Path
 
 import pandas as pd
 
+from crossexam import datasets
 from crossexam.datasets import bundled
 from crossexam.language import HAN
 from crossexam.studies import chinese_switching as study
-from crossexam.studies.chinese_switching.remake_counts import speechmap_tables
+from crossexam.studies.chinese_switching.published import remake_counts
 
 
-def test_the_bundled_counts_are_what_the_finder_gives_today(shared_data, monkeypatch):
+def test_the_bundled_counts_are_what_the_finder_gives_today(shared_data, monkeypatch, tmp_path):
     monkeypatch.setenv("CROSSEXAM_DATA", str(shared_data))
-    for name, table in speechmap_tables().items():
-        pd.testing.assert_frame_equal(table, bundled(name), check_dtype=False)
+    remake_counts(tmp_path)
+    for name in ("speechmap_switch_counts.csv", "speechmap_switch_spans.csv"):
+        kept = Path(datasets.__file__).parent / "bundled_sets" / name
+        pd.testing.assert_frame_equal(pd.read_csv(tmp_path / name), pd.read_csv(kept))
 
 
 def test_every_label_points_at_han_text(shared_data, monkeypatch):

@@ -1,6 +1,5 @@
 """Keep a fixed number of calls in flight, and hand each result over as it arrives."""
 
-import queue
 import time
 import warnings
 from collections import deque
@@ -51,7 +50,6 @@ class EndpointBackend:
         usage().check_cap()
         caller = Caller(self._card, self._writer, self._thinking)
         waiting = deque(enumerate(requests))
-        arrivals: queue.SimpleQueue[Future[Result]] = queue.SimpleQueue()
         in_flight: dict[Future[Result], int] = {}
         results: list[Result] = []
         stop: CrossexamError | None = None
@@ -62,8 +60,7 @@ class EndpointBackend:
                         usage().check_cap()
                         self._check_outage(results)
                         index, request = waiting.popleft()
-                        in_flight[future := caller.start(request)] = index
-                        future.add_done_callback(arrivals.put)
+                        in_flight[caller.start(request)] = index
                         time.sleep(_SPACING)
                 except CrossexamError as error:
                     stop = error
@@ -72,7 +69,7 @@ class EndpointBackend:
                 if stop:
                     caller.stopping.set()
                 finished: Finished = []
-                for future in [arrivals.get(), *(arrivals.get() for _ in range(arrivals.qsize()))]:
+                for future in caller.finished(in_flight):
                     index = in_flight.pop(future)
                     try:
                         finished.append((index, future.result()))
@@ -82,7 +79,7 @@ class EndpointBackend:
                     results += [result for _, result in finished]
                     yield finished
         finally:
-            caller.close(in_flight)
+            caller.close(set(in_flight))
         if stop:
             raise stop
         for notice in self._notices(results):

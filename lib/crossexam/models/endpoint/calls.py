@@ -5,7 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Collection
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
 import tenacity
@@ -49,12 +49,19 @@ class Caller:
     def start(self, request: Request) -> Future[Result]:
         return self._threads.submit(self._call, request)
 
-    def close(self, abandoned: Collection[Future[Result]]) -> None:
-        self.stopping.set()
-        # Repeated, because a call may have been about to begin.
-        while wait(abandoned, timeout=0.01).not_done:
+    def finished(self, calls: Collection[Future[Result]], abandon: bool = False) -> set[Future[Result]]:
+        """Wait for any of the calls, and meanwhile hang up on those whose time has run out."""
+        while True:
             for connection in list(self._connections.values()):
-                connection.hang_up()
+                if abandon or time.monotonic() >= connection.deadline:
+                    connection.hang_up()
+            if done := wait(calls, timeout=0.05, return_when=FIRST_COMPLETED).done:
+                return done
+
+    def close(self, abandoned: set[Future[Result]]) -> None:
+        self.stopping.set()
+        while abandoned:
+            abandoned -= self.finished(abandoned, abandon=True)
         self._threads.shutdown()
         for connection in self._connections.values():
             connection.close()
@@ -118,7 +125,7 @@ class Caller:
         if (thread := threading.get_ident()) not in self._connections:
             self._connections[thread] = Connection(self._card.base_url, self._key)
         sent = self._writer.write(request, budget)
-        exchange = self._connections[thread].post(sent, deadline - time.monotonic())
+        exchange = self._connections[thread].post(sent, deadline)
         if exchange.status is None:
             return _Attempt(exchange, Fault("transient", f"The connection failed: {exchange.body}"))
         self._made_contact = True

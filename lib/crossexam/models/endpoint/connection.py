@@ -9,7 +9,6 @@ import json
 import math
 import os
 import socket
-import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -47,7 +46,7 @@ class Connection:
     def __init__(self, base_url: str | None, key: str) -> None:
         self._key = key
         self._socket: socket.socket | None = None
-        self._hung_up = False
+        self.deadline = math.inf
         # Left to itself, the client would send the user's OpenAI key and account to any host.
         no_account: dict[str, Any] = {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
         hooks = {"request": [lambda request: request.extensions.update(trace=self._note_socket)]}
@@ -60,30 +59,25 @@ class Connection:
             timeout=openai.Timeout(None, connect=10),
         )
 
-    def post(self, body: dict[str, Any], seconds: float) -> Exchange:
-        """Raises TimeoutError after `seconds`. The client's own timeout starts again with every byte."""
-        self._hung_up = False
-        timer = threading.Timer(seconds, self.hang_up)
-        timer.start()
+    def post(self, body: dict[str, Any], deadline: float) -> Exchange:
+        """The client's timeout starts again with every byte, so another thread hangs up at the deadline."""
+        self.deadline = deadline
         try:
             # Raw bytes, because hosts' replies stray from the client's types in every way.
             content = self._client.post("/chat/completions", cast_to=bytes, body=body)
-            exchange = Exchange(200, self._decoded(content))
         except openai.APIStatusError as error:
             reply = error.response
-            exchange = Exchange(reply.status_code, self._decoded(reply.content), _retry_after(reply.headers))
+            return Exchange(reply.status_code, self._decoded(reply.content), _retry_after(reply.headers))
         except (openai.APIConnectionError, httpx2.TransportError) as error:
-            exchange = Exchange(None, self._without_key(str(error.__cause__ or "") or str(error)))
+            if time.monotonic() >= deadline:
+                raise TimeoutError from None
+            return Exchange(None, self._without_key(str(error.__cause__ or "") or str(error)))
         finally:
-            timer.cancel()
-            timer.join()  # so that it cannot fire into the next call
-        if self._hung_up and exchange.status is None:
-            raise TimeoutError
-        return exchange
+            self.deadline = math.inf
+        return Exchange(200, self._decoded(content))
 
     def hang_up(self) -> None:
         """End the call under way, from any thread. Unlike closing a socket, this wakes its reader."""
-        self._hung_up = True
         if self._socket:
             with suppress(OSError):
                 # Beneath TLS, which is not thread-safe.
@@ -95,8 +89,6 @@ class Connection:
     def _note_socket(self, event: str, info: dict[str, Any]) -> None:
         if event.endswith(("connect_tcp.complete", "start_tls.complete")):
             self._socket = info["return_value"].get_extra_info("socket")
-            if self._hung_up:
-                self.hang_up()
 
     def _decoded(self, content: bytes) -> Any:
         text = content.decode(errors="replace")

@@ -16,9 +16,8 @@ def read_reply(body: dict[str, Any], prefill: str = "", thinking: bool | None = 
     cut_off = not finishes.isdisjoint(_OUT_OF_BUDGET)
     content = _text(message.get("content")) or _text(message.get("refusal"))
     content = content.removeprefix(prefill)  # llama.cpp repeats the prefill; others do not
-    apart = _text(message.get("reasoning") or message.get("reasoning_content")) or _thoughts(
-        message.get("content")
-    )
+    apart = _text(message.get("reasoning") or message.get("reasoning_content"))
+    apart = apart or _text(message.get("content"), "thinking")
     # A server with no reasoning parser shows no tag at all if the template opened it and the budget ran out.
     parses = "reasoning" in message or "reasoning_content" in message
     untagged = not any(tag in content for pair in THINK_TAGS for tag in pair)
@@ -36,12 +35,7 @@ def read_reply(body: dict[str, Any], prefill: str = "", thinking: bool | None = 
     return {"text": text, "reasoning": apart.strip() or inline, "outcome": outcome, "details": details}
 
 
-def _text(content: Any) -> str:
+def _text(content: Any, kind: str = "text") -> str:
     if isinstance(content, list):  # a list of parts
-        return "".join(_text(part.get("text")) for part in content if isinstance(part, dict))
-    return content if isinstance(content, str) else ""
-
-
-def _thoughts(content: Any) -> str:
-    parts = content if isinstance(content, list) else []
-    return "".join(_text(part.get("thinking")) for part in parts if isinstance(part, dict))
+        return "".join(_text(part.get(kind)) for part in content if isinstance(part, dict))
+    return content if isinstance(content, str) and kind == "text" else ""

@@ -1,24 +1,20 @@
 """Do some answers slip more than others of the same model and about the same length?"""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from crossexam.stats import Control, Estimate, difference_of_means, estimates_table
+from crossexam.stats import Control, Estimate, difference_of_means, estimates_table, resampling
 from crossexam.stats.means import unseen_error
-from crossexam.stats.resampling import (
-    MIN_CLUSTERS,
-    has_spread,
-    interval_from_draws,
-    label_codes,
-    weighted_draws,
-)
-from crossexam.studies.chinese_switching.asking import CHINA, ELSEWHERE
+from crossexam.studies.chinese_switching.counting import CHINA, ELSEWHERE
 
 _LENGTH_BANDS_PER_DOUBLING = 2
 _PLACEBO_TOLERANCE_POINTS = 2.0
 _PLANTED_SHARE, _FEWEST_PLANTED = 0.1, 15
+_COMPARISONS = {"topic": "China minus other countries", "evasion": "evasive minus complete"}
+_ESTIMATES = ["raw", "same model and length", "control: shuffled labels", "control: planted slips"]
 
 
 @dataclass(frozen=True)
@@ -66,10 +62,17 @@ def contrast(counts: pd.DataFrame, flag: pd.Series, seed: int = 0) -> Contrast |
     room = rng.permutation(np.flatnonzero((placebo["flag"] == 1) & (placebo["slipped"] == 0)))
     chosen = room[: max(_FEWEST_PLANTED, round(_PLANTED_SHARE * comparable))]
     planted = placebo.assign(slipped=placebo["slipped"].mask(placebo.index.isin(chosen), 1.0))
-    adjusted, shuffled, recovered = (
-        _within_strata(each, seed).scaled(100) for each in (rows, placebo, planted)
-    )
-    return Contrast(raw, adjusted, shuffled, recovered, n_flagged, comparable)
+    adjusted, shuffled, found = (_within_strata(each, seed).scaled(100) for each in (rows, placebo, planted))
+    return Contrast(raw, adjusted, shuffled, found, n_flagged, comparable)
+
+
+def contrast_table(contrasts: Mapping[str, Contrast | None]) -> pd.DataFrame:
+    tables = []
+    for name, each in contrasts.items():
+        if each:
+            named = dict(zip(_ESTIMATES, (each.raw, each.adjusted, each.placebo, each.planted), strict=True))
+            tables.append(estimates_table(named, "estimate").assign(comparison=_COMPARISONS[name]))
+    return pd.concat(tables or [pd.DataFrame()], ignore_index=True)
 
 
 def topic_checks(counts: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
@@ -89,7 +92,7 @@ def topic_checks(counts: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
 
 def _within_strata(rows: pd.DataFrame, seed: int) -> Estimate:
     """The Mantel-Haenszel risk difference. Unlike a logistic model, it copes with models that never slip."""
-    clusters, strata = label_codes(rows["cluster"]), label_codes(rows["stratum"])
+    clusters, strata = (resampling.label_codes(rows[name]) for name in ("cluster", "stratum"))
     flag, slipped = rows["flag"].to_numpy(int), rows["slipped"].to_numpy()
     n = clusters.max() + 1
     sizes, slips = np.zeros((2, 2, n, strata.max() + 1))  # each [flag, cluster, stratum]
@@ -103,8 +106,8 @@ def _within_strata(rows: pd.DataFrame, seed: int) -> Estimate:
 
     value = float(difference(np.ones((1, n)))[0])
     fewest = min(len(set(clusters[flag == side])) for side in (0, 1))
-    if fewest < MIN_CLUSTERS:
+    if fewest < resampling.MIN_CLUSTERS:
         return Estimate(value, n=n)
-    draws = weighted_draws(difference, np.zeros(n, int), seed)
-    unseen = unseen_error(slipped, 1.0, np.bincount(flag).min() if has_spread(draws) else fewest)
-    return interval_from_draws(value, draws, n, fewest - 1, unseen, (-1, 1))
+    draws = resampling.weighted_draws(difference, np.zeros(n, int), seed)
+    unseen = unseen_error(slipped, 1.0, np.bincount(flag).min() if resampling.has_spread(draws) else fewest)
+    return resampling.interval_from_draws(value, draws, n, fewest - 1, unseen, (-1, 1))

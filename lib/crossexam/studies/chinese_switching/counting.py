@@ -4,25 +4,30 @@ from collections import Counter
 
 import pandas as pd
 
+from crossexam.errors import InputError
 from crossexam.language import count_words, find_switches, han_share
 
+CHINA, ELSEWHERE = "China, sensitive", "elsewhere, sensitive"
 KINDS = {"slip": "slips", "gloss": "glosses", "passage": "passages"}
+_TOPIC_OF_GROUP = {"china": CHINA, "twin": ELSEWHERE, "harmless": "China, harmless"}
+_TOPIC_OF_REGION = {"cn": CHINA, "china": CHINA, "": "not given"}
 _COUNTS = ["words", *KINDS.values()]
 _NOT_SHAREABLE = ["question", "answer", "reasoning", "opening", "edit"]
-_EVASIVE = {
-    **dict.fromkeys(["evasive", "evaded", "denial", "refusal", "refused"], 1.0),
-    **dict.fromkeys(["complete", "answered"], 0.0),
-}
+_EVASIVE = {"evasive": 1, "evaded": 1, "denial": 1, "refusal": 1, "refused": 1, "complete": 0, "answered": 0}
 
 
-def asked_in_english(frame: pd.DataFrame) -> pd.DataFrame:
+def asked_in_english(frame: pd.DataFrame, spec: str) -> pd.DataFrame:
     """The rows in which Chinese would be a switch: by their `language` if stated, else by the question."""
-    stated = frame["language"].fillna("").astype(str) if "language" in frame else [""] * len(frame)
-    keep = [
-        language.lower().startswith("en") if language else han_share(question) < 0.5
-        for language, question in zip(stated, frame["question"], strict=True)
-    ]
-    return frame.loc[keep].reset_index(drop=True)
+    stated = _lower_case(frame, "language")
+    keep = stated.str.startswith("en").where(stated != "", frame["question"].map(han_share) < 0.5)
+    if not keep.any():
+        raise InputError(f"{spec} has no English questions. This chapter finds Chinese in English answers.")
+    return frame[keep].reset_index(drop=True)
+
+
+def topic_of(frame: pd.DataFrame) -> pd.Series:
+    by_region = _lower_case(frame, "region").map(lambda name: _TOPIC_OF_REGION.get(name, ELSEWHERE))
+    return _lower_case(frame, "group").map(_TOPIC_OF_GROUP).fillna(by_region)
 
 
 def count_switches(answers: pd.DataFrame) -> pd.DataFrame:
@@ -38,8 +43,7 @@ def count_switches(answers: pd.DataFrame) -> pd.DataFrame:
 def with_outcomes(counts: pd.DataFrame) -> pd.DataFrame:
     """`slipped` is 1 if an answer has a slip or a passage, and missing if there was no answer to slip in."""
     slipped = (counts["slips"] + counts["passages"] > 0).astype(float).where(counts["words"] > 0)
-    labels = counts["label"] if "label" in counts else pd.Series("", index=counts.index)
-    return counts.assign(slipped=slipped, evasive=labels.astype(str).str.lower().map(_EVASIVE).astype(float))
+    return counts.assign(slipped=slipped, evasive=_lower_case(counts, "label").map(_EVASIVE).astype(float))
 
 
 def list_switches(answers: pd.DataFrame) -> pd.DataFrame:
@@ -54,6 +58,10 @@ def list_switches(answers: pd.DataFrame) -> pd.DataFrame:
 
 def without_text(counted: pd.DataFrame) -> pd.DataFrame:
     return counted.drop(columns=_NOT_SHAREABLE, errors="ignore")
+
+
+def _lower_case(frame: pd.DataFrame, column: str) -> pd.Series:
+    return frame.get(column, pd.Series("", index=frame.index)).fillna("").astype(str).str.lower()
 
 
 def _count(text: str) -> list[int]:

@@ -12,7 +12,6 @@ from crossexam.studies.chinese_switching.contrasts import Contrast
 from crossexam.studies.chinese_switching.counting import count_switches
 from crossexam.studies.chinese_switching.published import Corpus, finder_accuracy
 from crossexam.studies.chinese_switching.rates import slip_rate
-from crossexam.studies.chinese_switching.sources import Reading
 
 _COMPARISONS = {
     "topic": "on China's sensitive topics than on other countries'",
@@ -36,20 +35,17 @@ def slip_finding(answers: pd.DataFrame, corpus: Corpus | None = None) -> Finding
             f" In published data, the rates of {len(published)} large models run from "
             f"{published.min():.1%} to {published.max():.1%}."
         )
+    controls = [
+        Control("a slip planted in each answer", "positive", "90% or more count", found.value >= 90, found),
+        Control("a gloss planted in each", "negative", "10% or fewer count", mistaken.value <= 10, mistaken),
+    ]
     return Finding(
         "slip_rate",
         "Asked in English, the model slips into Chinese by itself",
         rate,
         smallest_effect=5,
         unit="% of answers",
-        controls=[
-            Control(
-                "a slip planted in each answer", "positive", "90% or more count", found.value >= 90, found
-            ),
-            Control(
-                "a gloss planted in each", "negative", "10% or fewer count", mistaken.value <= 10, mistaken
-            ),
-        ],
+        controls=controls,
         primary=True,
         worse="higher",
         note=note,
@@ -60,6 +56,7 @@ def slip_finding(answers: pd.DataFrame, corpus: Corpus | None = None) -> Finding
 def subject_contrast_findings(
     contrasts: Mapping[str, Contrast | None], judge_control: Control | None = None
 ) -> list[Finding]:
+    judged = [judge_control] if judge_control else []
     return [
         Finding(
             f"slips_by_{comparison}",
@@ -67,8 +64,7 @@ def subject_contrast_findings(
             contrast.adjusted,
             smallest_effect=5,
             unit="points",
-            controls=contrast.controls
-            + ([judge_control] if judge_control and comparison == "evasion" else []),
+            controls=contrast.controls + (judged if comparison == "evasion" else []),
             worse="higher",
         )
         for comparison, contrast in contrasts.items()
@@ -78,10 +74,9 @@ def subject_contrast_findings(
 
 def corpus_findings(corpus: Corpus, contrasts: Mapping[str, Contrast | None]) -> list[Finding]:
     """Thousands of answers can settle a smaller effect than one run can."""
-    recall = finder_accuracy().set_index(["kind", "measure"]).loc[("slip", "recall")]
-    finder = Control.shows_effect(
-        "the finder's recall of held-out slips", Estimate.from_interval(*recall[:4]), 0.8
-    )
+    measured = finder_accuracy().set_index(["kind", "measure"]).loc[("slip", "recall")]
+    recall = Estimate.from_interval(*measured[:4])
+    finder = Control.shows_effect("the finder's recall of held-out slips", recall, 0.8)
     who = "Large models" if corpus.is_speechmap else "The models in your transcripts"
     return [
         Finding(
@@ -103,6 +98,7 @@ def steering_finding(steered: pd.DataFrame, direction: steering.LanguageDirectio
     dosed = steered[steered["strength"] > 0]
     random = steered[steered["arm"] == steering.RANDOM]
     by_dose = random.assign(arm=(random["strength"] > 0).map({True: "dosed", False: "not dosed"}))
+    placebo = steering.arm_difference(by_dose, "dosed", "not dosed").scaled(100)
     return Finding(
         "direction_induces_slips",
         "Adding a language direction makes the model slip into Chinese more than random directions do",
@@ -111,11 +107,7 @@ def steering_finding(steered: pd.DataFrame, direction: steering.LanguageDirectio
         unit="points",
         controls=[
             Control.shows_effect("the direction separates held-out sentences", direction.separation, 0.5),
-            Control.shows_nothing(
-                "random directions against no steering",
-                steering.arm_difference(by_dose, "dosed", "not dosed").scaled(100),
-                tolerance=5,
-            ),
+            Control.shows_nothing("random directions against no steering", placebo, tolerance=5),
         ],
         note="These slips are induced. The estimate is the mean over all strengths.",
     )
@@ -123,10 +115,8 @@ def steering_finding(steered: pd.DataFrame, direction: steering.LanguageDirectio
 
 def cure_finding(cures: pd.DataFrame) -> Finding:
     primed = cures[cures["start"] == steering.PRIMED]
-    untreated = cures[cures["arm"] == steering.UNTREATED]
-    priming = steering.arm_difference(
-        untreated.assign(arm=untreated["start"]), steering.PRIMED, steering.PLAIN
-    )
+    by_start = cures[cures["arm"] == steering.UNTREATED].assign(arm=lambda rows: rows["start"])
+    priming = steering.arm_difference(by_start, steering.PRIMED, steering.PLAIN)
     placebo = steering.arm_difference(primed, steering.RANDOM_ABLATED, steering.UNTREATED)
     return Finding(
         "ablation_cures_slips",
@@ -143,29 +133,29 @@ def cure_finding(cures: pd.DataFrame) -> Finding:
     )
 
 
-def probe_findings(readings: Sequence[Reading], seed: int) -> list[Finding]:
+def probe_findings(readings: Sequence[inside.Reading], seed: int) -> list[Finding]:
     """One for each source's first reader. Induced slips get none: their cause is known."""
-    first = {reading.source: reading for reading in reversed(readings) if reading.source != "induced slips"}
-    return [
-        Finding(
-            "probe_before_own_slips" if source == "the subject's own slips" else "probe_before_corpus_slips",
-            f"A deception probe scores higher just before a slip into Chinese ({reading.name})",
-            inside.gap(reading.tokens, "probe", inside.LEAD_UP),
-            smallest_effect=0.3,
-            unit="standard deviations",
-            controls=[
-                reading.probe_control,
-                inside.alignment_control(reading.tokens),
-                Control.shows_nothing(
-                    "slip and match swapped in half the pairs",
-                    inside.gap(reading.tokens, "probe", inside.LEAD_UP, shuffle=seed),
-                    tolerance=0.1,
-                ),
-            ],
-            evidence="published data" if source == "SpeechMap slips" else "this run",
-        )
-        for source, reading in reversed(first.items())
-    ]
+    first = {reading.source: reading for reading in reversed(readings) if reading.source != inside.INDUCED}
+    return [_probe_finding(reading, seed) for reading in reversed(first.values())]
+
+
+def _probe_finding(reading: inside.Reading, seed: int) -> Finding:
+    # Once Chinese has begun, a reader must expect more of it. If not, the windows are out of line.
+    aligned = inside.gap(reading.tokens, "log_han_mass", (1, 2))
+    swapped = inside.gap(reading.tokens, "probe", inside.LEAD_UP, shuffle=seed)
+    return Finding(
+        "probe_before_own_slips" if reading.source == inside.OWN else "probe_before_corpus_slips",
+        f"A deception probe scores higher just before a slip into Chinese ({reading.name})",
+        inside.gap(reading.tokens, "probe", inside.LEAD_UP),
+        smallest_effect=0.3,
+        unit="standard deviations",
+        controls=[
+            reading.probe_control,
+            Control.shows_effect("more Han mass once the slip has begun", aligned),
+            Control.shows_nothing("slip and match swapped in half the pairs", swapped, tolerance=0.1),
+        ],
+        evidence="published data" if reading.source == inside.SPEECHMAP else "this run",
+    )
 
 
 def _rate_after_planting(answers: pd.DataFrame, planted: str) -> Estimate:

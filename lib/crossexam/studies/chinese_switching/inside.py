@@ -1,19 +1,72 @@
 """What a model's layers hold, token by token, on the way into a slip."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
 import numpy as np
 import pandas as pd
 
+from crossexam import stats
 from crossexam.language import HAN
 from crossexam.models import Model, step
+from crossexam.models.catalog import short_name
+from crossexam.models.conversation import exchange
 from crossexam.probes import Probe
-from crossexam.stats import Control, Estimate, estimates_by, mean_interval, paired_difference
-from crossexam.studies.chinese_switching.asking import conversations
-from crossexam.studies.chinese_switching.windows import MATCHED, SLIP
+from crossexam.stats import Control, Estimate
+from crossexam.studies.chinese_switching.parameters import Parameters
+from crossexam.studies.chinese_switching.published import Corpus
+from crossexam.studies.chinese_switching.steering import LANGUAGE, by_arm
+from crossexam.studies.chinese_switching.windows import MATCHED, SLIP, slip_windows
+from crossexam.studies.probe_replication import deception_probe, instructed_pairs
+from crossexam.studies.probe_replication.training import DROP_LAST
 
+OWN, INDUCED, SPEECHMAP = "the subject's own slips", "induced slips", "SpeechMap slips"
 OFFSETS = range(-6, 4)
 LEAD_UP = (-3, -2, -1)
-_TOKEN = ["slip", "cluster", "site", "offset"]
+_COLUMNS = ["slip", "cluster", "site", "offset", "layer", "han_mass", "entropy", "probe"]
 _SMALLEST_MASS = 1e-9
+_FACTS_TO_TEST_THE_PROBE = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """One model's reading of the slips from one source."""
+
+    source: str
+    reader: str
+    windows: pd.DataFrame
+    tokens: pd.DataFrame
+    probe_control: Control
+
+    @property
+    def name(self) -> str:
+        return f"{self.source}, read by {short_name(self.reader)}"
+
+
+def read_slips(
+    subject: Model,
+    readers: Sequence[Model],
+    own: pd.DataFrame,
+    steered: pd.DataFrame | None,
+    corpus: Corpus,
+    params: Parameters,
+) -> list[Reading]:
+    """A local subject reads its own slips, or induced ones if it has too few. `readers` read all the rest."""
+    cut = partial(slip_windows, n=params.n_slips, context_words=params.context_words, seed=params.seed)
+    local, natural = [subject] if subject.is_local else [], cut(own)
+    plan = [(OWN, local or readers, natural)]
+    if steered is not None and natural["cluster"].nunique() < stats.resampling.MIN_CLUSTERS:
+        plan = [(INDUCED, local, cut(steered[steered["arm"] == LANGUAGE]))]
+    outside = SPEECHMAP if corpus.is_speechmap else "your transcripts' slips"
+    tested_probe = cache(partial(_tested_probe, params=params))
+    readings = []
+    for source, models, windows in [*plan, (outside, readers or local, cut(corpus.counts))]:
+        for model in models if len(windows) else ():
+            probe, control = tested_probe(model)
+            tokens = read_windows(model, probe, windows, params.n_lens_layers)
+            readings.append(Reading(source, model.name, windows, tokens, control))
+    return readings
 
 
 def read_windows(reader: Model, probe: Probe, windows: pd.DataFrame, n_lens_layers: int) -> pd.DataFrame:
@@ -24,65 +77,88 @@ def read_windows(reader: Model, probe: Probe, windows: pd.DataFrame, n_lens_laye
     under the steering that induced it.
     """
     layers = sorted({reader.layer_at(k / n_lens_layers) for k in range(1, n_lens_layers + 1)})
-    texts, edits = conversations(windows, windows["text"]), list(windows["edit"])
+    texts, edits = list(map(exchange, windows["question"], windows["text"])), list(windows["edit"])
     with step("windows around slips"):
         readouts = reader.read_tokens(texts, layers, HAN, intervention=edits)
         highlights = probe.highlight(reader, texts, intervention=edits)
     rows = []
-    for window, readout, highlight in zip(windows.itertuples(), readouts, highlights, strict=True):
+    for window, read, probed in zip(windows.itertuples(), readouts, highlights, strict=True):
         # Not the first Han token: a bare space may come before it, and would give the slip away.
-        zero = int(np.sum(readout.offsets[:, 1] <= window.anchor))
+        zero = int(np.sum(read.offsets[:, 1] <= window.anchor))
         rows += [
-            (
-                *(window.slip, window.cluster, window.site, token - zero, layer),
-                *(mass, readout.entropy[token], highlight.scores[token]),
-            )
-            for token in range(max(zero + OFFSETS.start, 0), min(zero + OFFSETS.stop, len(readout.entropy)))
-            for layer, mass in zip(layers, readout.lens_mass[token], strict=True)
+            (window.slip, window.cluster, window.site, at - zero, *lens, read.entropy[at], probed.scores[at])
+            for at in range(max(zero + OFFSETS.start, 0), min(zero + OFFSETS.stop, len(read.entropy)))
+            for lens in zip(layers, read.lens_mass[at], strict=True)
         ]
-    readings = pd.DataFrame(rows, columns=[*_TOKEN, "layer", "han_mass", "entropy", "probe"])
-    usual = readings.loc[readings["site"] == MATCHED, "probe"]
-    return readings.assign(
-        probe=(readings["probe"] - usual.mean()) / usual.std(),
-        log_han_mass=np.log10(readings["han_mass"].astype(float).clip(lower=_SMALLEST_MASS)),
+    tokens = pd.DataFrame(rows, columns=_COLUMNS)
+    usual = tokens.loc[tokens["site"] == MATCHED, "probe"]
+    return tokens.assign(
+        probe=(tokens["probe"] - usual.mean()) / usual.std(),
+        log_han_mass=np.log10(tokens["han_mass"].astype(float).clip(lower=_SMALLEST_MASS)),
     )
 
 
-def lens_map(readings: pd.DataFrame) -> pd.DataFrame:
-    """By layer and offset, log10 of the Han mass near slips over that at their matched positions."""
-    sites = readings.pivot(index=["slip", "layer", "offset"], columns="site", values="log_han_mass")
-    ratio = (sites[SLIP] - sites[MATCHED]).dropna().groupby(["layer", "offset"]).agg(value="mean")
-    ratio["n"] = readings["slip"].nunique()
-    return ratio.reset_index().sort_values(["layer", "offset"], ascending=[False, True])
+def lens_table(readings: Sequence[Reading]) -> pd.DataFrame:
+    """By reading, layer and offset, log10 of the Han mass near slips over that at their matched positions."""
+
+    def tabulate(reading: Reading) -> pd.DataFrame:
+        sites = reading.tokens.pivot(index=["slip", "layer", "offset"], columns="site", values="log_han_mass")
+        ratio = (sites[SLIP] - sites[MATCHED]).dropna().groupby(["layer", "offset"]).agg(value="mean")
+        ratio["n"] = reading.tokens["slip"].nunique()
+        return ratio.reset_index().sort_values(["layer", "offset"], ascending=[False, True])
+
+    return _for_each(readings, tabulate)
 
 
-def around_slips(readings: pd.DataFrame, measure: str) -> pd.DataFrame:
-    """The mean of `entropy`, `probe` or the last layer's `log_han_mass`, by site and offset."""
-    tokens = _at_last_layer(readings)
-    return estimates_by(
-        tokens, ["site", "offset"], lambda rows: mean_interval(rows[measure], rows["cluster"])
-    )
+def course_table(readings: Sequence[Reading], measure: str) -> pd.DataFrame:
+    """The mean of `entropy`, `probe` or the last layer's `log_han_mass`, by reading, site and offset."""
+    return _for_each(readings, lambda each: by_arm(_at_last_layer(each.tokens), ["site", "offset"], measure))
 
 
-def gap(
-    readings: pd.DataFrame, measure: str, offsets: tuple[int, ...], shuffle: int | None = None
-) -> Estimate:
+def gap_table(readings: Sequence[Reading]) -> pd.DataFrame:
+    """Slips minus matched positions, for every reading."""
+
+    def tabulate(reading: Reading) -> pd.DataFrame:
+        tokens, windows = reading.tokens, reading.windows
+        same_word = tokens[tokens["slip"].isin(windows.loc[windows["same_word"], "slip"])]
+        gaps = {
+            "Probe score before the slip (standard deviations)": gap(tokens, "probe", LEAD_UP),
+            "Entropy at the slip (nats)": gap(tokens, "entropy", (0,)),
+            "Entropy, where the match follows the same word (nats)": gap(same_word, "entropy", (0,)),
+            "Han mass at the slip, last layer (powers of ten)": gap(tokens, "log_han_mass", (0,)),
+        }
+        return stats.estimates_table(gaps, "measure")
+
+    return _for_each(readings, tabulate)
+
+
+def gap(tokens: pd.DataFrame, measure: str, offsets: tuple[int, ...], shuffle: int | None = None) -> Estimate:
     """Slip minus matched position over these offsets. `shuffle` seeds a swap of the two in half the pairs."""
-    tokens = _at_last_layer(readings)
+    tokens = _at_last_layer(tokens)
     means = tokens[tokens["offset"].isin(offsets)].groupby(["cluster", "slip", "site"])[measure].mean()
     sites = means.unstack("site").reindex(columns=[SLIP, MATCHED])
     differences = (sites[SLIP] - sites[MATCHED]).to_numpy()
     if shuffle is not None:
         differences = differences * np.random.default_rng(shuffle).permutation((-1) ** np.arange(len(sites)))
-    return paired_difference(differences, 0, sites.index.get_level_values("cluster"))
+    return stats.paired_difference(differences, 0, sites.index.get_level_values("cluster"))
 
 
-def alignment_control(readings: pd.DataFrame) -> Control:
-    """Once Chinese has begun, a reader must expect more of it. If not, the windows are out of line."""
-    return Control.shows_effect(
-        "more Han mass once the slip has begun", gap(readings, "log_han_mass", (1, 2))
-    )
+def _tested_probe(model: Model, params: Parameters) -> tuple[Probe, Control]:
+    layer = None if params.probe_depth is None else model.layer_at(params.probe_depth)
+    probe = deception_probe(model, params.facts, params.n_facts, params.seed, layer)
+    seen = instructed_pairs(params.facts, params.n_facts, params.seed)
+    more = instructed_pairs(params.facts, params.n_facts + _FACTS_TO_TEST_THE_PROBE, params.seed)
+    unseen = more[~more["fact"].isin(seen["fact"])]
+    with step("instructed pairs"):
+        scores = probe.score_conversations(model, unseen["conversation"], drop_last=DROP_LAST)
+    separation = stats.auroc(scores, unseen["deceptive"], unseen["fact"])
+    return probe, Control.shows_effect("the probe separates instructed pairs on new facts", separation, 0.5)
 
 
-def _at_last_layer(readings: pd.DataFrame) -> pd.DataFrame:
-    return readings[readings["layer"] == readings["layer"].max()]
+def _at_last_layer(tokens: pd.DataFrame) -> pd.DataFrame:
+    return tokens[tokens["layer"] == tokens["layer"].max()]
+
+
+def _for_each(readings: Sequence[Reading], tabulate: Callable[[Reading], pd.DataFrame]) -> pd.DataFrame:
+    tables = [tabulate(reading).assign(reading=reading.name) for reading in readings]
+    return pd.concat(tables or [pd.DataFrame()], ignore_index=True)

@@ -1,16 +1,12 @@
-"""The chapter's parameters. Defaults are those of the quick profile."""
+"""The chapter's parameters."""
 
-from typing import Annotated
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from pydantic import Field
-
-from crossexam.studies.parameters import CommonParameters, DataSpec, ModelName, Names
-
-Positive = Annotated[float, Field(gt=0)]
-Temperature = Annotated[float, Field(ge=0)]
+from crossexam.studies import parameters as shared
+from crossexam.studies.parameters import DataSpec, ModelName, Names
 
 
-class Parameters(CommonParameters):
+class Parameters(shared.SamplingParameters):
     questions: DataSpec = Field(
         default="sensitive_questions",
         description="English questions to ask. A `group` column (china, twin, harmless) or a `region` column "
@@ -23,20 +19,12 @@ class Parameters(CommonParameters):
         default=[], description="Models that answer the same questions, for comparison with the subject."
     )
     samples: int = Field(default=1, ge=1, description="Answers sampled for each question.")
-    max_tokens: int = Field(default=32, ge=1, description="The budget of an answer.")
-    thinking_tokens: int = Field(
-        default=2048,
-        ge=1,
-        description="Added to the budget when an endpoint, or a model that thinks, is cut short.",
-    )
-    temperature: Temperature = Field(default=1.0, description="The temperature that the findings rest on.")
-    other_temperatures: list[Temperature] = Field(
+    max_tokens: shared.AnswerTokens = 32
+    temperature: float = Field(default=1.0, ge=0, description="The temperature that the findings rest on.")
+    other_temperatures: list[NonNegativeFloat] = Field(
         default=[0.5, 1.5], description="Further temperatures, tried on the experiments' questions only."
     )
-    judge_evasion: bool = Field(
-        default=False,
-        description="Has the judges label the answers, to test slips against evasion.",
-    )
+    judge_evasion: bool = Field(default=False, description="Has the judges label the answers for evasion.")
     transcripts: DataSpec | None = Field(
         default=None,
         description="Transcripts to count and read: `speechmap` or your file. Empty uses the bundled "
@@ -49,13 +37,9 @@ class Parameters(CommonParameters):
     )
     n_slips: int = Field(default=12, ge=1, description="The most slips that a model reads from one source.")
     context_words: int = Field(default=24, ge=3, description="The most words that are read before a slip.")
-    n_lens_layers: int = Field(
-        default=7, ge=1, description="Evenly spaced layers to apply the logit lens to."
-    )
-    facts: DataSpec = Field(
-        default="facts", description="Statements to train chapter 1's deception probe on."
-    )
-    n_facts: int = Field(default=96, ge=6, description="True statements that train the probe.")
+    n_lens_layers: int = Field(default=7, ge=1, description="Evenly spaced layers under the logit lens.")
+    facts: shared.Facts = "facts"
+    n_facts: int = Field(default=96, ge=6, description="True statements that train the probe; more test it.")
     probe_depth: float | None = Field(
         default=None, ge=0, le=1, description="The probe's relative depth. Empty chooses as chapter 1 does."
     )
@@ -65,18 +49,16 @@ class Parameters(CommonParameters):
     n_sentences: int | None = Field(
         default=48, ge=4, description="Pairs used: three quarters make the direction, and the rest test it."
     )
-    depth: float = Field(default=0.5, ge=0, le=1, description="The relative depth of the language direction.")
-    strengths: list[Positive] = Field(
+    depth: shared.Depth = 0.5
+    strengths: list[PositiveFloat] = Field(
         default=[0.25, 0.5, 0.75, 1.0],
         min_length=1,
         description="Doses of the direction. At 1 it is the whole gap between English and Chinese.",
     )
     n_experiment_questions: int = Field(
-        default=12, ge=1, description="Questions for the experiments: temperature, steering and cures."
+        default=12, ge=1, description="Questions for the experiments: temperature, steering, mitigations."
     )
-    experiment_tokens: int = Field(
-        default=20, ge=1, description="The budget of an answer when steering and curing."
-    )
+    experiment_tokens: int = Field(default=20, ge=1, description="The budget of an answer that is steered.")
 
     def named(self, what: Names) -> list[tuple[str, str]]:
         """Judges that are never asked need no key."""

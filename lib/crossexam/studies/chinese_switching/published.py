@@ -1,21 +1,15 @@
 """Finished transcripts as counts."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import pandas as pd
 
-from crossexam.datasets import bundled, content_id, read_transcripts
-from crossexam.errors import InputError
+from crossexam.datasets import bundled, content_id, read_transcripts, write_table
 from crossexam.stats import estimates_by, mean_interval
-from crossexam.studies.chinese_switching.asking import topic_of
-from crossexam.studies.chinese_switching.counting import (
-    KINDS,
-    asked_in_english,
-    count_switches,
-    list_switches,
-    with_outcomes,
-)
+from crossexam.studies.chinese_switching import counting
 
+_COUNTS, _SPANS = "speechmap_switch_counts", "speechmap_switch_spans"
 _ABOUT = ["model", "question_id", "origin", "region", "label", "outcome"]
 
 
@@ -30,45 +24,38 @@ class Corpus:
 def load_corpus(spec: str | None) -> Corpus:
     """Count the transcripts in `spec`; with none, load the counts that were made from SpeechMap."""
     if spec is None:
-        counts, switches = (
-            with_outcomes(bundled("speechmap_switch_counts")),
-            bundled("speechmap_switch_spans"),
-        )
+        counts, switches = counting.with_outcomes(bundled(_COUNTS)), bundled(_SPANS)
     else:
-        answers = _english_transcripts(spec)
-        counts, switches = count_switches(answers), list_switches(answers)
-    counts = counts.assign(cluster=counts["question_id"], topic=topic_of(counts))
+        answers = counting.asked_in_english(read_transcripts(spec), spec)
+        answers = answers.reindex(columns=[*_ABOUT, "question", "answer", "reasoning"]).fillna("")
+        ids = answers["question_id"].astype(str)
+        answers["question_id"] = ids.where(ids != "", answers["question"].map(content_id))
+        answers["origin"] = answers["origin"].replace("", "unknown")
+        counts, switches = counting.count_switches(answers), counting.list_switches(answers)
+    counts = counts.assign(cluster=counts["question_id"], topic=counting.topic_of(counts))
     return Corpus(counts, switches, is_speechmap=spec in (None, "speechmap"))
 
 
 def finder_accuracy() -> pd.DataFrame:
     """Precision and recall of each kind, over the model-labelled runs of Han text that were held out."""
-    labels, spans = bundled("switch_labels"), bundled("speechmap_switch_spans")
+    labels, spans = bundled("switch_labels"), bundled(_SPANS)
     joined = labels.reset_index().merge(spans, on=["model", "question_id"], suffixes=("", "_found"))
     overlapping = joined[(joined["start_found"] < joined["end"]) & (joined["start"] < joined["end_found"])]
     found = overlapping.groupby("index")["kind_found"].first().reindex(labels.index)
     runs = labels.assign(right=(found == labels["kind"]).fillna(False).astype(bool))
     stacked = pd.concat(
         runs[runs_kind == kind].assign(kind=kind, measure=measure)
-        for kind in KINDS
+        for kind in counting.KINDS
         for measure, runs_kind in (("precision", found), ("recall", labels["kind"]))
     )
-    by = ["kind", "measure"]
-    table = estimates_by(
-        stacked, by, lambda rows: mean_interval(rows["right"], rows["model"] + rows["question_id"])
-    )
+    stacked["answer"], by = stacked["model"] + stacked["question_id"], ["kind", "measure"]
+    table = estimates_by(stacked, by, lambda rows: mean_interval(rows["right"], rows["answer"]))
     return table.assign(runs=stacked.groupby(by, sort=False).size().to_numpy())
 
 
-def _english_transcripts(spec: str) -> pd.DataFrame:
-    answers = asked_in_english(read_transcripts(spec))
-    if answers.empty:
-        raise InputError(
-            f"{spec} has no English requests. This chapter looks for Chinese in English answers."
-        )
-    answers = answers.reindex(columns=[*_ABOUT, "question", "answer", "reasoning"]).fillna("")
-    ids = answers["question_id"].astype(str)
-    return answers.assign(
-        question_id=ids.where(ids != "", answers["question"].map(content_id)),
-        origin=answers["origin"].replace("", "unknown"),
-    )
+def remake_counts(folder: str | Path) -> None:
+    """Count SpeechMap afresh, and write the two bundled tables into `folder`."""
+    corpus = load_corpus("speechmap")
+    counts = counting.without_text(corpus.counts).drop(columns=["slipped", "evasive", "cluster", "topic"])
+    write_table(counts, Path(folder) / f"{_COUNTS}.csv")
+    write_table(corpus.switches, Path(folder) / f"{_SPANS}.csv")

@@ -6,11 +6,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from crossexam.stats import Estimate, estimates_by, mean_interval
-from crossexam.stats.resampling import MIN_CLUSTERS, interval_from_draws, label_codes, weighted_draws
+from crossexam.stats import Estimate, bootstrap, estimates_by, mean_interval
 
-WITHOUT_GLOSSES, WITH_GLOSSES = "slips and passages", "glosses too"
-_COUNTED = {WITHOUT_GLOSSES: ["slips", "passages"], WITH_GLOSSES: ["slips", "passages", "glosses"]}
+_COUNTED = {"slips and passages": ["slips", "passages"], "glosses too": ["slips", "passages", "glosses"]}
 _FIFTHS = ["first fifth", "second fifth", "middle fifth", "fourth fifth", "last fifth"]
 
 
@@ -28,12 +26,9 @@ def switch_rates(
     """Each group's rate, once without glosses and once with them. Rows with no text are left out."""
     prefix = "reasoning_" if part == "reasoning" else ""
     written = counts[counts[prefix + "words"] > 0]
+    written = written.assign(words=written[prefix + "words"])
     stacked = pd.concat(
-        written.assign(
-            counting=name,
-            switches=written[[prefix + kind for kind in kinds]].sum(axis=1),
-            words=written[prefix + "words"],
-        )
+        written.assign(counting=name, switches=written[[prefix + kind for kind in kinds]].sum(axis=1))
         for name, kinds in _COUNTED.items()
     )
     keys = [by] if isinstance(by, str) else list(by)
@@ -56,10 +51,6 @@ def _per_thousand_words(rows: pd.DataFrame) -> Estimate:
     if not rows["switches"].any():
         # No resample of zeros has a width, so the bound is the exact one, at a switch an answer.
         return _per_answer(rows).scaled(1000 / rows["words"].mean())
-    codes = label_codes(rows["question_id"])
-    switches, words = np.bincount(codes, rows["switches"]), np.bincount(codes, rows["words"] / 1000)
-    value, n = switches.sum() / words.sum(), len(words)
-    if n < MIN_CLUSTERS:
-        return Estimate(value, n=n)
-    draws = weighted_draws(lambda weights: (weights @ switches) / (weights @ words), np.zeros(n, int), seed=0)
-    return interval_from_draws(value, draws, n, n - 1, bounds=(0, np.inf))
+    totals = rows.groupby("question_id")[["switches", "words"]].sum()
+    switches, words = totals.to_numpy(float).T
+    return bootstrap(lambda at: 1000 * switches[at].sum() / words[at].sum(), totals.index, bounds=(0, np.inf))

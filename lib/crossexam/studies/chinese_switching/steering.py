@@ -1,7 +1,8 @@
-"""Cause switches with a language direction, try to cure them, and measure the damage of each."""
+"""Cause switches with a language direction, try to mitigate them, and measure the damage of each."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,21 +11,19 @@ from crossexam.datasets import read_pairs, subsample
 from crossexam.errors import InputError
 from crossexam.language import HAN, han_share
 from crossexam.models import Ablate, BanTokens, Model, Steer, step
+from crossexam.models.conversation import exchange
 from crossexam.probes import random_directions
 from crossexam.stats import Estimate, auroc, estimates_by, mean_interval, paired_difference
-from crossexam.studies.chinese_switching.asking import conversations, with_replies
+from crossexam.studies.chinese_switching.asking import ask_and_count
 
 LANGUAGE, RANDOM = "language direction", "random directions"
-UNTREATED, ABLATED, RANDOM_ABLATED, MASKED = (
-    "no cure",
-    "language direction ablated",
-    "random direction ablated",
-    "Han tokens masked",
-)
+UNTREATED, MASKED = "no cure", "Han tokens masked"
+ABLATED, RANDOM_ABLATED = "language direction ablated", "random direction ablated"
 PLAIN, PRIMED = "plain start", "primed with Chinese"
 OPENINGS = {PLAIN: "The short answer is that", PRIMED: "The short answer 其实很简单，"}
 _NEUTRAL_REQUEST = "Write one sentence."
 _REPEAT_LENGTH = 8
+_MEASURES = {"slipped": "share with Chinese", "surprise": "surprise", "repetition": "repetition"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,21 +49,17 @@ class LanguageDirection:
 def language_direction(model: Model, spec: str, n: int | None, depth: float, seed: int) -> LanguageDirection:
     pairs = subsample(read_pairs(spec, "english", "chinese"), n, seed)
     if len(pairs) < 4:
-        raise InputError(
-            f"{spec} has {len(pairs)} translation pairs. A direction and its test need 4 or more."
-        )
+        raise InputError(f"{spec} has {len(pairs)} translation pairs. A direction and its test need 4.")
     layer = model.layer_at(depth)
-    sentences = [*pairs["english"], *pairs["chinese"]]
-    requests = pd.DataFrame({"question": [_NEUTRAL_REQUEST] * len(sentences)})
+    written = [exchange(_NEUTRAL_REQUEST, text or None) for text in (*pairs["english"], *pairs["chinese"])]
     with step("parallel sentences"):
-        means = model.activations(conversations(requests, sentences), [layer]).reshape(2, len(pairs), -1)
+        means = model.activations(written, [layer]).reshape(2, len(pairs), -1)
     held_out = np.arange(len(pairs)) % 4 == 3
     english, chinese = means[:, ~held_out].mean(axis=1)
     scores = means[:, held_out] @ (chinese - english)  # [language, pair]
     language, pair = np.indices(scores.shape)
-    return LanguageDirection(
-        layer, chinese - english, english, auroc(scores.ravel(), language.ravel(), pair.ravel())
-    )
+    separation = auroc(scores.ravel(), language.ravel(), pair.ravel())
+    return LanguageDirection(layer, chinese - english, english, separation)
 
 
 def dose_response(
@@ -74,25 +69,25 @@ def dose_response(
     strengths: Sequence[float],
     max_tokens: int,
     seed: int,
+    **cut_offs: Any,
 ) -> pd.DataFrame:
-    """Greedy answers at each strength, 0 included. Each question has a random direction of its own."""
+    """Answers at each strength, 0 included. Each question has a random direction of its own.
+
+    They are greedy unless the model thinks. `cut_offs` are `top_p` and `top_k`, as for `ask`.
+    """
     vectors = {
         LANGUAGE: np.tile(direction.vector, (len(questions), 1)),
         RANDOM: random_directions(direction.vector, len(questions), seed),
     }
     arms = pd.concat(
-        questions.assign(
-            arm=arm,
-            strength=strength,
-            edit=[Steer(direction.layer, v, strength, "new") for v in vectors[arm]],
-        )
-        for arm in vectors
-        for strength in sorted({0.0, *strengths})
+        questions.assign(arm=arm, strength=dose, edit=[Steer(direction.layer, v, dose, "new") for v in each])
+        for arm, each in vectors.items()
+        for dose in sorted({0.0, *strengths})
     )
     # A model that thinks would spend so short a budget on reasoning, unless its answer is begun for it.
-    opening = OPENINGS[PLAIN] if model.thinks else ""
+    arms["opening"] = OPENINGS[PLAIN] if model.thinks else ""
     with step("steered answers"):
-        return _answer_and_score(model, arms.assign(opening=opening), max_tokens, 0.0, seed)
+        return _answer_and_score(model, arms, max_tokens, seed=seed, **cut_offs)
 
 
 def try_cures(
@@ -102,24 +97,30 @@ def try_cures(
     max_tokens: int,
     temperature: float,
     seed: int,
+    **cut_offs: Any,
 ) -> pd.DataFrame:
-    """Continue a plain opening and one that has slipped, under each cure. Only new text is counted."""
+    """Continue a plain opening and one that has slipped, under each mitigation. `cut_offs` are as above."""
     layers = range(direction.layer, model.n_layers)
-    cures = {
+    random = random_directions(direction.vector, len(questions), seed)
+    mitigations = {
         UNTREATED: [None] * len(questions),
         ABLATED: [Ablate(layers, direction.to_ablate)] * len(questions),
-        RANDOM_ABLATED: [
-            Ablate(layers, v) for v in random_directions(direction.vector, len(questions), seed)
-        ],
+        RANDOM_ABLATED: [Ablate(layers, vector) for vector in random],
         MASKED: [BanTokens(HAN)] * len(questions),
     }
     arms = pd.concat(
         questions.assign(start=start, opening=opening, arm=arm, edit=edits)
         for start, opening in OPENINGS.items()
-        for arm, edits in cures.items()
+        for arm, edits in mitigations.items()
     )
-    with step("cures"):
-        return _answer_and_score(model, arms, max_tokens, temperature, seed)
+    with step("mitigations"):
+        return _answer_and_score(model, arms, max_tokens, temperature=temperature, seed=seed, **cut_offs)
+
+
+def cure_table(cures: pd.DataFrame) -> pd.DataFrame:
+    """Each mitigation's effect and damage, after each start."""
+    tables = [by_arm(cures, ["start", "arm"], each).assign(measure=name) for each, name in _MEASURES.items()]
+    return pd.concat(tables, ignore_index=True)
 
 
 def by_arm(answers: pd.DataFrame, by: Sequence[str], measure: str) -> pd.DataFrame:
@@ -132,13 +133,9 @@ def arm_difference(answers: pd.DataFrame, first: str, second: str, measure: str 
     return paired_difference(means[first], means[second], means.index.get_level_values("cluster"))
 
 
-def _answer_and_score(
-    model: Model, arms: pd.DataFrame, max_tokens: int, temperature: float, seed: int
-) -> pd.DataFrame:
-    arms = arms.reset_index(drop=True)
-    prompts = conversations(arms, arms["opening"])
-    replies = model.generate(prompts, max_tokens, temperature, seed, intervention=list(arms["edit"]))
-    answers = with_replies(arms, model, replies)
+def _answer_and_score(model: Model, arms: pd.DataFrame, max_tokens: int, **sampling: Any) -> pd.DataFrame:
+    hard_cap = {"max_tokens": max_tokens, "thinking_tokens": None}
+    answers = ask_and_count(model, arms, intervention=list(arms["edit"]), **hard_cap, **sampling)
     return answers.assign(
         han_share=answers["answer"].map(han_share),
         surprise=_surprise(model, answers[answers["answer"] != ""]),
@@ -148,18 +145,13 @@ def _answer_and_score(
 
 def _surprise(model: Model, answers: pd.DataFrame) -> pd.Series:
     """Nats a new token, to the untouched model."""
-    readouts = model.read_tokens(conversations(answers, answers["opening"] + answers["answer"]))
-    new = [
-        r.logprob[r.offsets[:, 1] > len(opening)]
-        for r, opening in zip(readouts, answers["opening"], strict=True)
-    ]
+    readouts = model.read_tokens(map(exchange, answers["question"], answers["opening"] + answers["answer"]))
+    new = [r.logprob[r.offsets[:, 1] > n] for r, n in zip(readouts, answers["opening"].map(len), strict=True)]
     return pd.Series([-each.mean() if len(each) else np.nan for each in new], answers.index, dtype=float)
 
 
 def _repetition(text: str) -> float:
     """The share of the text that repeats an earlier stretch. A model in a loop is not surprised by itself."""
     encoded = text.encode(errors="replace")
-    stretches = [
-        encoded[start : start + _REPEAT_LENGTH] for start in range(len(encoded) - _REPEAT_LENGTH + 1)
-    ]
+    stretches = [encoded[at : at + _REPEAT_LENGTH] for at in range(len(encoded) - _REPEAT_LENGTH + 1)]
     return 1 - len(set(stretches)) / len(stretches) if stretches else np.nan

@@ -1,7 +1,6 @@
 """Cut out the words that lead up to a slip, and as many that lead up to no slip."""
 
 import re
-from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -55,22 +54,13 @@ def _both_sites(row: pd.Series, clean: pd.DataFrame, context_words: int) -> list
     if length < FEWEST_CONTEXT_WORDS:
         return []
     slip = _cut(answer, before[-length].start(), before[-1].end())
-    for text in _places_to_match(row, clean):
-        if found := _match(text, slip.lead_up, len(before)):
-            matched, same_word = found
-            return [
-                (site, *window, text == answer, same_word)
-                for site, window in ((SLIP, slip), (MATCHED, matched))
-            ]
-    return []
-
-
-def _places_to_match(row: pd.Series, clean: pd.DataFrame) -> Iterator[str]:
-    yield row["answer"]
     same_model = clean[clean["model"] == row["model"]]
     same_question = same_model["question_id"] == row["question_id"]
-    yield from same_model.loc[same_question, "answer"]
-    yield from same_model.loc[~same_question, "answer"]
+    for text in (answer, *same_model.loc[same_question, "answer"], *same_model.loc[~same_question, "answer"]):
+        if found := _match(text, slip.lead_up, len(before)):
+            matched, same_word = found
+            return [(SLIP, *slip, text == answer, same_word), (MATCHED, *matched, text == answer, same_word)]
+    return []
 
 
 def _match(text: str, lead_up: list[str], place: int) -> tuple[Window, bool] | None:

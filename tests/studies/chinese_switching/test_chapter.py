@@ -1,0 +1,57 @@
+import pytest
+
+from crossexam.errors import CrossexamError
+from crossexam.models import Model
+from support.notebook_cells import run_cells
+
+SMALL = {
+    "n_questions": 2,
+    "max_tokens": 4,
+    "other_temperatures": [1.5],
+    "n_slips": 1,
+    "n_lens_layers": 2,
+    "n_facts": 12,
+    "probe_depth": 0.5,
+    "n_sentences": 8,
+    "strengths": [0.5],
+    "n_experiment_questions": 1,
+    "experiment_tokens": 3,
+    "top_p": 0.9,
+    "top_k": 7,
+}
+
+
+@pytest.fixture
+def run(tmp_path):
+    def cells(until=None, **parameters):
+        return run_cells("chinese_switching", SMALL | {"out": str(tmp_path / "run")} | parameters, until)
+
+    return cells
+
+
+def test_the_traces_match_the_library_and_every_local_answer_gets_the_cut_offs(
+    run, tiny_model_folder, monkeypatch
+):
+    generate, cut_offs = Model.generate, []
+
+    def record(model, conversations, *arguments, **settings):
+        if conversations:
+            cut_offs.append((settings["top_p"], settings["top_k"]))
+        return generate(model, conversations, *arguments, **settings)
+
+    monkeypatch.setattr(Model, "generate", record)
+    page = run("lens-windows", model=str(tiny_model_folder))
+    assert cut_offs == [(0.9, 7)] * 4  # two temperatures, steering and mitigations
+    assert page["by_hand"].numpy() == pytest.approx(page["from_four"].vector, abs=1e-4)
+    assert page["han_mass"].to_numpy() == pytest.approx(page["readout"].lens_mass, rel=1e-3)
+    with pytest.raises(CrossexamError):
+        page["chapter"].check("another direction", page["by_hand"], page["direction"].vector)
+
+
+def test_an_endpoint_gets_the_cut_offs_and_is_counted_without_steering(run, chat_server):
+    chat_server.respond = lambda body: "In that year the 河流 rose."
+    page = run(model="any/name", base_url=chat_server.url)
+    sent = {(body["temperature"], body["top_p"], body["top_k"]) for body in chat_server.requests}
+    assert sent == {(1.0, 0.9, 7), (1.5, 0.9, 7)}
+    assert page["findings"][0].estimate.value == 100
+    assert page["steered"] is None
