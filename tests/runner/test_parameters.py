@@ -72,7 +72,7 @@ def test_models_and_data_are_found_by_their_types():
 
 
 def test_the_parameters_are_the_variables_of_their_names_and_a_model_stands_for_its_name():
-    namespace = {"layers": [2], "scratch": 1, "judges": [load_model("a/b")], "layer": 3, "limits": object()}
+    namespace = {"layers": [2], "scratch": 1, "judges": [load_model("a/b")], "layer": 3, "limits": {"a": 1}}
     assert given_in(namespace, Example) == {"layers": [2], "judges": ["a/b"]}
     assert misspelt(namespace, Example) == {"layer": 3}
 

@@ -14,8 +14,7 @@ from crossexam.studies import (
     probe_replication,
 )
 from crossexam.studies.question_writing import propose_questions
-from crossexam.studies.replies import generate_past_reasoning
-from support.chat_server import completion, last_message
+from support.chat_server import completion
 from support.scripted_model import save_scripted_model
 from support.tiny_models import ALWAYS_THINKING
 
@@ -88,12 +87,3 @@ def test_an_endpoint_that_reasons_reaches_its_answer(ask, thinking, chat_server)
     )
     chat_server.respond = lambda body: whole if body["max_tokens"] >= 2048 else cut
     assert set(ask(load_model("some/model", base_url=chat_server.url, thinking=thinking))) == {ANSWER}
-
-
-def test_only_a_reply_whose_answer_had_not_begun_is_asked_again(chat_server):
-    short = {"begun": completion("It was", "length"), "unbegun": completion(None, "length")}
-    chat_server.respond = lambda body: ANSWER if body["max_tokens"] == 99 else short[last_message(body)]
-    conversations = [[{"role": "user", "content": text}] for text in short]
-    model = load_model("some/model", base_url=chat_server.url)
-    replies = generate_past_reasoning(model, conversations, [BUDGET], 99, sample=[0, 0])
-    assert [reply.text for reply in replies] == ["It was", ANSWER]

@@ -16,18 +16,13 @@ from distributed.protocol import pickle
 
 from crossexam.errors import ModelError
 from crossexam.models.local.backend import LocalBackend
-from crossexam.models.local.options import LocalOptions
+from crossexam.models.local.options import KEEP_FREED_MEMORY, LocalOptions
 from crossexam.models.requests import Finished, Request
 
 LOCAL_GPUS = "local-gpus"
 # A task is what a lost worker costs, and also the most that one batch can hold.
 _FEWEST_REQUESTS, _MOST_REQUESTS = 8, 256
 _CONNECT_SECONDS = 10
-# Otherwise glibc hands each large tensor back to the system when it is freed, and the next faults every page in.
-_KEEP_FREED_MEMORY = {
-    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 32 << 20,
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 512 << 20,
-}
 
 
 class ClusterBackend:
@@ -119,7 +114,8 @@ def local_cluster(gpus: Sequence[str]) -> SpecCluster:
         }
         for gpu in gpus
     }
-    with dask.config.set(_KEEP_FREED_MEMORY):
+    environment = {f"distributed.nanny.pre-spawn-environ.{k}": v for k, v in KEEP_FREED_MEMORY.items()}
+    with dask.config.set(environment):
         return SpecCluster(workers, {"cls": Scheduler, "options": {**loopback, "port": 0}}, silence_logs=40)
 
 

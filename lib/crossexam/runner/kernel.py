@@ -12,8 +12,7 @@ from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 
-# By default glibc hands each large tensor back to the system when it is freed, and the next faults every page in.
-_REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(512 << 20)}
+from crossexam.models.local.options import KEEP_FREED_MEMORY
 
 
 class OwnKernel(AsyncKernelManager):
@@ -56,7 +55,7 @@ def running_kernel(scratch: Path, environment: Mapping[str, str]) -> Iterator[Ow
     kernel = OwnKernel(kernel_name="python3", connection_file=str(scratch / "kernel.json"), **sockets)
     with (scratch / "kernel.log").open("wb") as log:
         run_sync(kernel.start_kernel)(
-            env={**_REUSE_MEMORY, **os.environ, **environment}, stdout=log, stderr=log
+            env={**KEEP_FREED_MEMORY, **os.environ, **environment}, stdout=log, stderr=log
         )
         try:
             yield kernel

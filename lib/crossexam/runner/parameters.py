@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import pydantic
@@ -53,8 +54,15 @@ def misspelt(namespace: Mapping[str, Any], kind: type[CommonParameters]) -> dict
         if name not in kind.model_fields
         and not name.startswith("_")
         and isinstance(value, _PLAIN)
-        and (name in names or difflib.get_close_matches(name, kind.model_fields, cutoff=0.8))
+        and (name in names or _fits_a_near_name(name, value, kind))
     }
+
+
+def _fits_a_near_name(name: str, value: Any, kind: type[CommonParameters]) -> bool:
+    for near in difflib.get_close_matches(name, kind.model_fields, cutoff=0.8):
+        with suppress(pydantic.ValidationError):
+            return bool(kind.model_validate({near: value}))
+    return False
 
 
 def _named(value: Any) -> Any:
