@@ -86,9 +86,12 @@ def run(
     report = run_chapters(planned, results)
     for chapter in report.completed:
         for finding in results.findings(chapter):
-            if finding.primary:
+            lacks = finding.missing and finding.missing.count
+            if finding.primary or finding.is_count or lacks:
                 measured = f"{finding.estimate} {finding.unit}".rstrip()
                 typer.echo(f"{chapter}: {finding.claim.rstrip('.')}: {finding.verdict}, {measured}")
+            if lacks:
+                typer.echo(f"  {finding.missing}")
     _list_failures(report.failures)
     for chapter in report.failures.keys() & results.complete().keys():
         typer.echo(f"{folder} still holds the earlier results of {chapter}.")

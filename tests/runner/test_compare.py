@@ -9,7 +9,7 @@ from crossexam.runner.comparison import compare_runs
 from crossexam.runner.findings import write_findings
 from crossexam.runner.folder import RunFolder
 from crossexam.runner.manifest import ChapterRecord
-from crossexam.stats import Control, Finding, mean_interval
+from crossexam.stats import Control, Finding, Missing, mean_interval
 
 DIFFICULTY = np.random.default_rng(0).normal(size=60)
 
@@ -119,3 +119,27 @@ def test_the_page_stands_alone_and_keeps_text_as_text(run, command):
     text = page.read_text()
     assert "&lt;script&gt;" in text and "paired, 60 common items" in text
     assert not re.search(r"<script|<img|https?://|nan%", text)
+
+
+def test_the_gate_fails_runs_that_measured_nothing_unless_their_answers_are_the_same(run, command):
+    for name, answers in (("a", "answers"), ("b", "answers"), ("c", "refusals")):
+        run(name, finding([]), transcripts={"answers": answers})
+    assert command("compare", "a", "b", "--gate")[0] == 0
+    code, printed = command("compare", "a", "c", "--gate")
+    assert code == 1 and "no finding could be tested" in printed
+
+
+def test_the_gate_fails_when_answers_go_missing_but_not_for_a_stray_failure(run, command):
+    for name, lost in (("a", 0), ("b", 1), ("c", 25)):
+        run(name, finding(shifted(0, lost), missing=Missing({"China": 60}, {"China": {"error": lost}})))
+    assert command("compare", "a", "b", "--gate")[0] == 0
+    code, printed = command("compare", "a", "c", "--gate")
+    assert code == 1 and "more answers are missing" in printed and "China: 25 of 60 (25 error)" in printed
+
+
+def test_the_same_published_figure_has_no_change_and_no_interval(run, command):
+    runs = [run(name, finding(DIFFICULTY, paired=False, evidence="published data")) for name in "ab"]
+    (change,) = compare_runs(runs).changes
+    assert change.difference.value == 0 and not change.difference.has_interval
+    command("compare", "a", "b", "--out", "page")
+    assert "no change" in Path("page/index.html").read_text()

@@ -6,7 +6,7 @@ import pytest
 from statsmodels.stats.multitest import multipletests
 
 from crossexam.errors import InputError
-from crossexam.stats import Control, Estimate, Finding, decide, findings_table, holm, mean_interval
+from crossexam.stats import Control, Estimate, Finding, decide, findings_table, holm, mean_interval, rivals
 
 SOUND = [Control("shuffled", "negative", "at chance", True), Control("planted", "positive", "found", True)]
 
@@ -106,3 +106,41 @@ def test_mistaken_declarations_are_refused():
         decide([finding(1, 2), finding(1, 2)])
     with pytest.raises(InputError, match="primary"):
         decide([finding(1, 2, "a", primary=True), finding(1, 2, "b", primary=True)])
+
+
+def with_control(low, high, control, **settings):
+    negative = Control.shows_nothing("A/A", Estimate.from_interval(*control), **settings)
+    return finding(low, high, controls=[negative, SOUND[1]])
+
+
+def test_a_negative_control_does_not_pass_by_being_noisy():
+    noisy, tight = (5.4, -5.2, 16.6), (0.3, -1, 1.6)
+    for low, high, verdict in ((2, 20, "supported"), (-2, 2, "not supported")):
+        assert with_control(low, high, tight, tolerance=2).verdict == verdict
+        unsettled = with_control(low, high, noisy, tolerance=2)
+        assert unsettled.verdict == "inconclusive" and "A/A" in unsettled.reason
+        assert Finding.from_dict(unsettled.to_dict()).verdict == "inconclusive"
+    assert with_control(30, 50, noisy, tolerance=2).verdict == "supported"
+    assert with_control(30, 50, noisy, tolerance=2, same_scale=False).verdict == "inconclusive"
+    assert with_control(2, 20, (-5.4, -16.6, 5.2), tolerance=2).verdict == "inconclusive"
+    assert with_control(-2, 2, (0, -4, 4)).verdict == "not supported"
+
+
+def test_a_probe_must_beat_random_directions_and_the_best_baseline():
+    clear, slight = Estimate.from_interval(0.2, 0.1, 0.3), Estimate.from_interval(0.01, -0.05, 0.07)
+    assert finding(6, 9, rivals=rivals(0.01, {"length": clear})).verdict == "supported"
+    assert "random directions" in finding(6, 9, rivals=rivals(0.2, {"length": clear})).reason
+    matched = finding(6, 9, rivals=rivals(0.01, {"length": clear, "word counts": slight}))
+    assert matched.verdict == "inconclusive" and "word counts" in matched.reason
+
+
+def test_a_test_that_could_find_nothing_clears_nobody():
+    blind = finding(-2, 2, untestable="Nothing slipped on either side.")
+    assert (blind.verdict, blind.reason) == ("inconclusive", "Nothing slipped on either side.")
+
+
+def test_this_run_does_not_decide_a_verdict_on_published_data_unless_it_was_stored_so():
+    family = [finding(0.2, 9, "large models", evidence="published data"), finding(-9, 9, "stand-in")]
+    assert decide(family)[0].verdict == "supported"
+    stored = [{name: value for name, value in f.to_dict().items() if name != "pooled_family"} for f in family]
+    assert decide(map(Finding.from_dict, stored))[0].verdict == "inconclusive"

@@ -23,10 +23,12 @@ _OPENINGS = {
 
 def headline(findings: Iterable[Finding]) -> Html:
     """A chapter's answer: its primary finding in plain words."""
+    findings = list(findings)
     finding = primary(findings)
     if finding is None:
         return Html('<p class="cx-note">This run made no findings.</p>', "This run made no findings.")
-    return in_brief(finding, f"The answer, from {escape(finding.evidence)}")
+    silences = [in_words(other) for other in findings if other.id == f"{finding.id}_missing"]
+    return in_brief(finding, f"The answer, from {escape(finding.evidence)}", " ".join(silences))
 
 
 def verdicts(findings: Iterable[Finding], link: str = "") -> Html:
@@ -34,7 +36,10 @@ def verdicts(findings: Iterable[Finding], link: str = "") -> Html:
     ordered = sorted(findings, key=lambda finding: not finding.primary)
     if not ordered:
         return headline([])
-    lines = [f"{finding.verdict}: {finding.claim} {_measured(finding)}" for finding in ordered]
+    lines = [
+        f"{finding.verdict}: {finding.claim} {_measured(finding)} {finding.missing or ''}".strip()
+        for finding in ordered
+    ]
     return Html("".join(_card(finding, link) for finding in ordered), "\n".join(lines))
 
 
@@ -57,7 +62,11 @@ def primary(findings: Iterable[Finding]) -> Finding | None:
 
 def in_words(finding: Finding) -> str:
     claim = finding.claim.rstrip(".")
-    return f"{_OPENINGS[finding.verdict]} “{claim}”. Measured: {_measured(finding)}. {finding.reason}"
+    return f"{_OPENINGS[finding.verdict]} “{claim}”. Measured: {_measured(finding)}. {_why(finding)}"
+
+
+def _why(finding: Finding) -> str:
+    return f"{finding.reason} {finding.missing or ''}".strip()
 
 
 def badge(verdict: str) -> str:
@@ -91,7 +100,7 @@ def _card(finding: Finding, link: str) -> str:
         f"<p>{badge(finding.verdict)} {_evidence(finding)}{role}</p>"
         f'<p class="cx-claim"><strong>{claim}</strong></p>'
         f'<div class="cx-measure"><span>{escape(_measured(finding))}</span>{_strip(finding)}</div>'
-        f'<p class="cx-note">{escape(finding.reason)}{note}</p>{_controls(finding)}</div>'
+        f'<p class="cx-note">{escape(_why(finding))}{note}</p>{_controls(finding)}</div>'
     )
 
 
@@ -118,18 +127,20 @@ def _strip(finding: Finding) -> str:
 def _controls(finding: Finding) -> str:
     if not finding.controls:
         return ""
-    passed = sum(control.passed for control in finding.controls)
-    items = "".join(_control(control) for control in finding.controls)
-    return (
-        f'<details class="cx-controls"><summary>{passed} of {len(finding.controls)} controls passed</summary>'
-        f"<ul>{items}</ul></details>"
-    )
+    noisy = finding.uninformative
+    duties = {"negative": "should show nothing", "positive": "must show something"}
+    results = [
+        "Uninformative" if c in noisy else "Passed" if c.passed else "Failed" for c in finding.controls
+    ]
+    items = [_control(c, result, duties[c.kind]) for c, result in zip(finding.controls, results, strict=True)]
+    items += [_control(r, "Beaten" if r.passed else "Not beaten", "a rival") for r in finding.rivals]
+    summary = f"{results.count('Passed')} of {len(results)} controls passed"
+    return f'<details class="cx-controls"><summary>{summary}</summary><ul>{"".join(items)}</ul></details>'
 
 
-def _control(control: Control) -> str:
-    duty = "should show nothing" if control.kind == "negative" else "must show something"
+def _control(control: Control, result: str, duty: str) -> str:
     measured = "" if control.estimate is None else f" Measured: {format_value(control.estimate)}."
     return (
-        f"<li><strong>{'Passed' if control.passed else 'Failed'}:</strong> {escape(control.name)} ({duty}). "
+        f"<li><strong>{result}:</strong> {escape(control.name)} ({duty}). "
         f"Rule: {escape(control.rule.rstrip('.'))}.{measured}</li>"
     )

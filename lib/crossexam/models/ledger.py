@@ -10,7 +10,9 @@ from crossexam.errors import SpendingCapReached
 if TYPE_CHECKING:
     import pandas as pd
 
-_COUNTS = ["calls", "cached", "prompt_tokens", "new_tokens", "cost", "all_tokens", "model_seconds"]
+LOST = ("error", "blocked", "empty")
+"""The outcomes of a call that leave no answer."""
+_COUNTS = ["calls", "cached", "prompt_tokens", "new_tokens", "cost", "all_tokens", "model_seconds", *LOST]
 
 
 class Ledger:
@@ -34,6 +36,10 @@ class Ledger:
         spent = {name: meta.get(name) or 0 for name in ("prompt_tokens", "new_tokens", "cost")}
         row.update(calls=1, cached=int(cached), all_tokens=spent["prompt_tokens"] + spent["new_tokens"])
         row.update(model_seconds=meta.get("seconds", 0))
+        if meta.get("outcome") in LOST:
+            row[meta["outcome"]] += 1
+        elif any(p is None or p != p for p in meta.get("probs", ())):
+            row["error"] += 1
         if not cached:
             row.update(spent)
             self.cost += spent["cost"]

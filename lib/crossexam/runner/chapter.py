@@ -17,7 +17,7 @@ from crossexam import datasets
 from crossexam.errors import InputError
 from crossexam.files import digest
 from crossexam.models import Model
-from crossexam.models.ledger import open_ledger
+from crossexam.models.ledger import LOST, open_ledger
 from crossexam.runner import by_hand, records, transcripts
 from crossexam.runner.findings import write_findings
 from crossexam.runner.folder import RunFolder
@@ -28,7 +28,8 @@ from crossexam.runner.page import Page
 from crossexam.runner.parameters import given_in, misspelt, validate
 from crossexam.runner.privacy import Redactor
 from crossexam.runner.session import Session, was_opened
-from crossexam.stats import Finding, decide
+from crossexam.stats import Finding, Missing, decide
+from crossexam.stats.findings import allowing_for_missing
 from crossexam.studies.cells import REHEARSAL
 from crossexam.studies.parameters import CommonParameters
 
@@ -43,6 +44,7 @@ _TEXT_COLUMNS = {
     "justification",
 }
 _LONGEST_LABEL = 40
+_FEW = 0.01
 
 
 def open_chapter(name: str, namespace: Mapping[str, Any]) -> "Chapter":
@@ -163,10 +165,16 @@ class Chapter:
         self._record.transcripts[self.file(name).name] = transcripts.store(_flat(frame))
 
     def conclude(self, findings: Iterable[Finding]) -> None:
-        """Corrects the findings for their number, saves and shows them, and marks the chapter complete."""
+        """Allows for missing answers and for the findings' number, saves and shows them, and completes it."""
+        findings = allowing_for_missing(findings, self._lost_calls())
         decided = [Finding.from_dict(self._redact(finding.to_dict())) for finding in decide(findings)]
         self._folder.mkdir(parents=True, exist_ok=True)
         write_findings(self._folder, decided)
+        self._record.missing = {
+            finding.id: {"asked": finding.missing.asked, "lost": finding.missing.lost}
+            for finding in decided
+            if finding.missing and finding.missing.count
+        }
         self._record.stamp = uuid.uuid4().hex
         self._page.show_findings(decided, self._record.skipped, self._record.stamp)
         self._save("complete")
@@ -174,6 +182,13 @@ class Chapter:
     @property
     def _folder(self) -> Path:
         return self._run.path / self.name
+
+    def _lost_calls(self) -> Missing:
+        """The steps that lost more than a few calls. Fewer are counted in the manifest alone."""
+        steps = self._ledger.table().groupby("step")[["calls", *LOST]].sum()
+        steps = steps[steps[list(LOST)].sum(axis=1) > _FEW * steps["calls"]].rename(index={"": "calls"})
+        lost = {step: {why: int(row[why]) for why in LOST if row[why]} for step, row in steps.iterrows()}
+        return Missing({step: int(calls) for step, calls in steps["calls"].items()}, lost)
 
     def _start_afresh(self) -> None:
         earlier = self._run.records().get(self.name)

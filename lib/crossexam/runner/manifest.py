@@ -31,6 +31,8 @@ class ChapterRecord(BaseModel):
     data: dict[str, str] = {}
     usage: list[dict[str, Any]] = []
     skipped: list[Skipped] = []
+    missing: dict[str, dict[str, Any]] = {}
+    """For each finding that lacks answers: how many were asked on each side, and how many lost, by cause."""
     files: dict[str, str] = {}
     """The SHA-256 of each file in the chapter's folder."""
     transcripts: dict[str, str] = {}

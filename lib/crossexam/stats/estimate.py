@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal, Self
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from scipy import special
+
+if TYPE_CHECKING:
+    from crossexam.stats.missing import Missing
 
 Direction = Literal["above", "below"]
 
@@ -34,6 +37,8 @@ class Estimate:
     p: float | None = None
     """From a separate test, such as a permutation test. A finding must then pass that test as well."""
     df: float | None = None
+    missing: "Missing | None" = field(default=None, compare=False, repr=False)
+    """Set by `bounded`, and handed on to the finding."""
 
     def __post_init__(self) -> None:
         # numpy scalars would print as np.float64(...) and not all of them are JSON.
@@ -75,7 +80,10 @@ class Estimate:
         low, high = sorted((self.low * factor + offset, self.high * factor + offset))
         size = abs(factor)
         value = self.value * factor + offset
-        return replace(self, value=value, low=low, high=high, se=self.se * size, mde=self.mde * size)
+        missing = self.missing and self.missing.scaled(factor, offset)
+        return replace(
+            self, value=value, low=low, high=high, se=self.se * size, mde=self.mde * size, missing=missing
+        )
 
     def with_p(self, p: float) -> Self:
         return replace(self, p=p)
@@ -95,7 +103,7 @@ class Estimate:
         return format(self)
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: json_number(number) for name, number in asdict(self).items()}
+        return {name: json_number(number) for name, number in vars(self).items() if name != "missing"}
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> Self:
@@ -103,6 +111,16 @@ class Estimate:
         return cls(
             **{name: number for name, number in record.items() if name in known and number is not None}
         )
+
+
+def independent_difference(a: Estimate, b: Estimate) -> Estimate:
+    """Newcombe's square-and-add interval, which keeps the lopsidedness of rates near 0 or 1."""
+    value = a.value - b.value
+    if not (a.has_interval and b.has_interval):
+        return Estimate(value)
+    below = math.hypot(a.value - a.low, b.high - b.value)
+    above = math.hypot(a.high - a.value, b.value - b.low)
+    return Estimate.from_interval(value, value - below, value + above)
 
 
 def json_number(number: float | None) -> float | None:

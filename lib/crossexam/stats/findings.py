@@ -1,7 +1,7 @@
 """A claim declared beforehand, and the verdict that its estimate and controls give it."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from crossexam.errors import InputError
 from crossexam.stats.controls import KINDS, Control
 from crossexam.stats.estimate import ALPHA, Direction, Estimate, json_number
+from crossexam.stats.missing import Missing
 
 Verdict = Literal["instrument failed", "supported", "not supported", "inconclusive"]
 VERDICTS: tuple[Verdict, ...] = ("supported", "not supported", "inconclusive", "instrument failed")
@@ -26,6 +27,8 @@ _CHOICES = {
 
 @dataclass(frozen=True)
 class Finding:
+    """A claim with its estimate and controls. `verdict` and `reason` are computed from them."""
+
     id: str
     claim: str
     estimate: Estimate
@@ -43,6 +46,16 @@ class Finding:
     """A value per item whose mean tracks the estimate, so that two runs can be compared in pairs."""
     adjusted_p: float | None = None
     """Set by `decide` on secondary findings."""
+    missing: Missing | None = None
+    """The answers that it lacks. An estimate from `bounded` brings this along."""
+    rivals: Sequence[Control] = ()
+    """For a probe or a direction, from `rivals`: what it must beat to be supported."""
+    untestable: str = ""
+    """A sentence on why this run could not have found the effect, if so. It is then never `not supported`."""
+    is_count: bool = False
+    """A count of what a host returned involves no instrument, and needs no controls."""
+    pooled_family: bool = False
+    """Stored by version 0.1, which corrected published data and the run's own as one family."""
 
     def __post_init__(self) -> None:
         for name, allowed in _CHOICES.items():
@@ -53,15 +66,33 @@ class Finding:
         object.__setattr__(self, "null", float(self.null))
         object.__setattr__(self, "smallest_effect", abs(float(self.smallest_effect)))
         object.__setattr__(self, "controls", tuple(self.controls))
+        object.__setattr__(self, "rivals", tuple(self.rivals))
+        object.__setattr__(self, "missing", self.estimate.missing or self.missing)
         if self.items is not None:
             measured = {str(item): float(value) for item, value in self.items.items() if pd.notna(value)}
             object.__setattr__(self, "items", {k: v for k, v in measured.items() if math.isfinite(v)})
 
     @property
     def p(self) -> float:
-        """Before correction: the larger of the interval's p and that of the estimate's own test."""
-        own = self.estimate.p or 0.0
-        return 1.0 if math.isnan(own) else max(self.estimate.p_against(self.null, self.direction), own)
+        """Before correction: the largest p of the interval and the estimate's own test, whatever is missing."""
+        estimates = [self.estimate, self._extremes[0]]
+        p = [p for e in estimates for p in (e.p_against(self.null, self.direction), e.p or 0.0)]
+        return 1.0 if any(map(math.isnan, p)) else max(p)
+
+    @property
+    def _extremes(self) -> tuple[Estimate, Estimate]:
+        """The estimate, had the missing answers all gone against the claim, or all for it."""
+        if not (self.missing and self.missing.count):
+            return self.estimate, self.estimate
+        lowest, highest = self.missing.lowest or Estimate(), self.missing.highest or Estimate()
+        return (lowest, highest) if self.direction == "above" else (highest, lowest)
+
+    @property
+    def uninformative(self) -> list[Control]:
+        """The negative controls that did not fail, but are too noisy to vouch for this finding."""
+        sign = 1 if self.direction == "above" else -1
+        effect = self.estimate.scaled(sign, -sign * self.null)
+        return [c for c in self.controls if c.passed and not c.vouches_for(effect, self.smallest_effect)]
 
     @property
     def threshold(self) -> float:
@@ -80,29 +111,58 @@ class Finding:
     def _judge(self) -> tuple[Verdict, str]:
         if failed := [control.name for control in self.controls if not control.passed]:
             return "instrument failed", f"A control did not behave: {'; '.join(failed)}."
-        if absent := [kind for kind in KINDS if all(control.kind != kind for control in self.controls)]:
+        absent = [kind for kind in KINDS if all(control.kind != kind for control in self.controls)]
+        if absent and not self.is_count:
             return (
                 "instrument failed",
                 f"The instrument is untested: no {' or '.join(absent)} control was run.",
             )
-        if not self.estimate.has_interval:
-            return "inconclusive", "There is too little data, or too little variation in it, for an interval."
+        verdict, reason = self._from_the_interval()
+        if verdict == "inconclusive":
+            return verdict, f"{reason} {self._bounds()}".strip()
+        if verdict == "not supported" and self.untestable:
+            return "inconclusive", self.untestable
+        if noisy := [control.name for control in self.uninformative]:
+            return (
+                "inconclusive",
+                f"{reason} But a control is too noisy to rule out an artefact: {'; '.join(noisy)}.",
+            )
+        if verdict == "supported" and (unbeaten := [rival.name for rival in self.rivals if not rival.passed]):
+            return "inconclusive", f"{reason} But it is not shown to beat {', or '.join(unbeaten)}."
+        return verdict, reason
 
-        clear = self.estimate.exceeds(self.null, self.direction)
-        too_small = self.estimate.exceeds(self.threshold, "below" if self.direction == "above" else "above")
+    def _from_the_interval(self) -> tuple[Verdict, str]:
+        estimate, (against, in_favour) = self.estimate, self._extremes
+        if not estimate.has_interval:
+            return "inconclusive", "There is too little data, or too little variation in it, for an interval."
+        back: Direction = "below" if self.direction == "above" else "above"
+        clear, surely_clear = (e.exceeds(self.null, self.direction) for e in (estimate, against))
+        small, surely_small = (e.exceeds(self.threshold, back) for e in (estimate, in_favour))
         p = self.p if self.adjusted_p is None else self.adjusted_p
         lies = f"The interval lies {self.direction} {self.null:g}"
-        if clear and p <= ALPHA:
-            return "supported", lies + (", but the effect is too small to matter." if too_small else ".")
-        if too_small:
+        if clear and surely_clear and p <= ALPHA:
+            return "supported", lies + (
+                ", but the effect is too small to matter." if small and surely_small else "."
+            )
+        if small and surely_small:
             return "not supported", f"The interval rules out {self.threshold:g}, the least that would matter."
-        if clear:
+        if clear and surely_clear:
             test = "its own test" if self.p > ALPHA else "Holm's correction"
             return "inconclusive", f"{lies}, but it does not survive {test} (p = {p:.2g})."
+        if clear or small:
+            return "inconclusive", "The missing answers could overturn what the others show."
         reason = f"The interval allows both {self.null:g} and {self.threshold:g}."
-        if math.isfinite(self.estimate.mde):
-            reason += f" The smallest detectable effect is {self.estimate.mde:.3g} {self.unit}".rstrip() + "."
+        if math.isfinite(estimate.mde):
+            reason += f" The smallest detectable effect is {estimate.mde:.3g} {self.unit}".rstrip() + "."
         return "inconclusive", reason
+
+    def _bounds(self) -> str:
+        if not (self.missing and self.missing.count):
+            return ""
+        if not (self.missing.lowest and self.missing.highest):
+            return "This finding does not say how the missing answers bear on it, so they have no bounds."
+        ends = f"{self.missing.lowest} to {self.missing.highest} {self.unit}".rstrip()
+        return f"With the missing answers it could be anything from {ends}."
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON. The verdict, reason and p are for other readers; `from_dict` derives them again."""
@@ -110,6 +170,8 @@ class Finding:
             **vars(self),
             "estimate": self.estimate.to_dict(),
             "controls": [control.to_dict() for control in self.controls],
+            "rivals": [rival.to_dict() for rival in self.rivals],
+            "missing": self.missing and self.missing.to_dict(),
             "adjusted_p": json_number(self.adjusted_p),
             "p": self.p,
             "verdict": self.verdict,
@@ -120,8 +182,10 @@ class Finding:
     def from_dict(cls, record: Mapping[str, Any]) -> Self:
         values = {name: value for name, value in record.items() if name in cls.__dataclass_fields__}
         values["estimate"] = Estimate.from_dict(record["estimate"])
-        values["controls"] = [Control.from_dict(control) for control in record.get("controls", ())]
-        return cls(**values)
+        values["missing"] = record.get("missing") and Missing.from_dict(record["missing"])
+        for name in ("controls", "rivals"):
+            values[name] = [Control.from_dict(control) for control in record.get(name, ())]
+        return cls(**{"pooled_family": True, **values})
 
 
 def holm(p_values: ArrayLike) -> np.ndarray:
@@ -135,14 +199,54 @@ def holm(p_values: ArrayLike) -> np.ndarray:
 
 
 def decide(findings: Iterable[Finding]) -> list[Finding]:
-    """One chapter's findings, with Holm's correction applied across those that are not primary."""
+    """One chapter's findings, with Holm's correction applied across those that are not primary.
+
+    Published data and this run are separate families, so that neither decides the other's verdicts.
+    """
     findings = list(findings)
     if repeated := [id_ for id_, count in Counter(f.id for f in findings).items() if count > 1]:
         raise InputError(f"Findings need distinct ids, but these repeat: {', '.join(repeated)}.")
     if len(primary := [f.id for f in findings if f.primary]) > 1:
         raise InputError(f"Only one finding may be primary, but these all are: {', '.join(primary)}.")
-    adjusted = iter(holm([f.p for f in findings if not f.primary]))
-    return [replace(f, adjusted_p=None if f.primary else float(next(adjusted))) for f in findings]
+    families: dict[object, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        if not finding.primary and not finding.is_count:
+            families[finding.pooled_family or finding.evidence].append(finding)
+    adjusted = {
+        finding.id: float(p)
+        for family in families.values()
+        for finding, p in zip(family, holm([member.p for member in family]), strict=True)
+    }
+    return [replace(finding, adjusted_p=adjusted.get(finding.id)) for finding in findings]
+
+
+def allowing_for_missing(findings: Iterable[Finding], lost_calls: Missing) -> list[Finding]:
+    """The findings, and one more for each whose missing answers fall on one side.
+
+    `lost_calls` are those of the whole chapter. They stand against any finding of this run that has not
+    counted its own.
+    """
+    findings = [
+        replace(f, missing=lost_calls)
+        if f.missing is None and f.evidence == "this run" and lost_calls.count
+        else f
+        for f in findings
+    ]
+    silences: dict[str, Finding] = {}
+    for finding in sorted(findings, key=lambda finding: not finding.primary):
+        if (missing := finding.missing) and missing.excess:
+            silence = Finding(
+                f"{finding.id}_missing",
+                f"Answers or their verdicts go missing on one side of the comparison: {missing.side}.",
+                missing.excess,
+                unit="points",
+                evidence=finding.evidence,
+                worse="higher",
+                note=f"{missing} The finding that lacks them: {finding.claim}",
+                is_count=True,
+            )
+            silences.setdefault(str(missing), silence)
+    return [*findings, *silences.values()]
 
 
 def findings_table(findings: Iterable[Finding]) -> pd.DataFrame:
@@ -153,8 +257,19 @@ def findings_table(findings: Iterable[Finding]) -> pd.DataFrame:
         [f.id, f.claim, f.verdict]
         + [getattr(f.estimate, name) for name in measured]
         + [getattr(f, name) for name in declared]
-        + [sum(control.passed for control in f.controls), len(f.controls), f.reason]
+        + [sum(control.passed for control in f.controls) - len(f.uninformative), len(f.controls), f.reason]
+        + [f.missing.count if f.missing else 0]
         for f in findings
     ]
-    columns = ["id", "claim", "verdict", *measured, *declared, "controls_passed", "controls", "reason"]
+    columns = [
+        "id",
+        "claim",
+        "verdict",
+        *measured,
+        *declared,
+        "controls_passed",
+        "controls",
+        "reason",
+        "missing",
+    ]
     return pd.DataFrame(rows, columns=columns)

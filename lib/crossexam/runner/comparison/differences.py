@@ -8,8 +8,8 @@ from pathlib import Path
 from crossexam.errors import InputError
 from crossexam.runner.comparison.mismatches import mismatches
 from crossexam.runner.folder import RunFolder
-from crossexam.stats import Estimate, Finding, holm, paired_difference
-from crossexam.stats.estimate import ALPHA
+from crossexam.stats import Estimate, Finding, Missing, holm, paired_difference, proportion
+from crossexam.stats.estimate import ALPHA, independent_difference
 
 Findings = dict[tuple[str, str], Finding]
 """By chapter and id."""
@@ -50,11 +50,22 @@ class Change:
         return self.gated and _is_measured(self.before) and not _is_measured(self.after)
 
     @property
+    def quieter(self) -> bool:
+        """Whether more answers are missing than before, beyond noise. Those could be the worse ones."""
+        before, after = ((finding and finding.missing) or Missing() for finding in (self.before, self.after))
+        if not (self.gated and after.count):
+            return False
+        shares = proportion(after.count, after.total), proportion(before.count, before.total or after.total)
+        return independent_difference(*shares).exceeds(0)
+
+    @property
     def status(self) -> str:
         if self.lost:
             return "no longer measured"
         if not self.gated:
             return "not gated"
+        if self.quieter and not self.worse:
+            return "more answers are missing"
         if not self.testable:
             return "cannot be tested"
         return f"worse (corrected p = {self.adjusted_p:.2g})" if self.worse else "not worse beyond noise"
@@ -72,12 +83,44 @@ class Comparison:
             f"{change.run}, {change.chapter}, {change.before.id}: {change.status}"
             + (f", by {change.difference:+.3g}." if change.worse else ".")
             for change in self.changes
-            if change.worse or change.lost
+            if change.worse or change.lost or change.quieter
         ]
-        tested = any(change.testable for change in self.changes)
-        if not failures and not tested and not all(_is_unchanged(change) for change in self.changes):
-            return ["The runs differ, and no finding could be tested."]
-        return failures
+        baseline, *later = self.runs
+        for run in later:
+            failures += [
+                f"{run}, {chapter}, {name}: {finding.claim}"
+                for (chapter, name), finding in self.findings[run].items()
+                if finding.is_count
+                and finding.worse
+                and finding.evidence == "this run"
+                and finding.verdict == "supported"
+                and (chapter, name) not in self.findings[baseline]
+            ]
+        return failures or [
+            f"{run}, {chapter}: the runs differ, and no finding could be tested."
+            for run in later
+            for chapter in self._untested(run)
+            if not self._same(baseline, run, chapter)
+        ]
+
+    def _untested(self, run: str) -> list[str]:
+        """The chapters in which the gate could test nothing; of those with nothing to gate, only if all are so."""
+        changes = [change for change in self.changes if change.run == run]
+        tested = {change.chapter for change in changes if change.testable}
+        wanted = dict.fromkeys(change.chapter for change in changes if change.gated or not tested)
+        return [chapter for chapter in wanted if chapter not in tested]
+
+    def _same(self, baseline: str, run: str, chapter: str) -> bool:
+        """Two findings that measured nothing look alike, so the tables and transcripts must agree too."""
+        old, new = (self.runs[label].complete().get(chapter) for label in (baseline, run))
+        changes = [change for change in self.changes if (change.run, change.chapter) == (run, chapter)]
+        if old is None or new is None or not all(_is_unchanged(c.before, c.after) for c in changes):
+            return False
+        tables = [
+            {name: digest for name, digest in r.files.items() if not name.startswith("findings.")}
+            for r in (old, new)
+        ]
+        return tables[0] == tables[1] and old.transcripts == new.transcripts
 
     def gate_summary(self) -> str:
         tested = sum(change.testable for change in self.changes)
@@ -85,7 +128,13 @@ class Comparison:
         failures = self.gate_failures()
         result = "fails" if failures else "passes"
         headline = f"The gate {result}: {tested} of {gated} gated findings could be tested."
-        return "\n".join([headline, *failures])
+        lacking = [
+            f"{run}, {chapter}, {name}: {finding.missing}"
+            for run, findings in self.findings.items()
+            for (chapter, name), finding in findings.items()
+            if finding.worse and finding.missing and finding.missing.count
+        ]
+        return "\n".join([headline, *failures, *lacking])
 
 
 def compare_runs(runs: Sequence[RunFolder]) -> Comparison:
@@ -115,13 +164,16 @@ def compare_runs(runs: Sequence[RunFolder]) -> Comparison:
 def _change(run: str, chapter: str, before: Finding, after: Finding | None) -> Change:
     if after is None:
         return Change(run, chapter, before, None, Estimate(), 0)
+    if before.evidence == "published data" and _is_unchanged(before, after):
+        # The same figure twice is not two samples.
+        return Change(run, chapter, before, after, Estimate(0.0), 0)
     old, new = before.items or {}, after.items or {}
     common = sorted(old.keys() & new.keys())
     paired = paired_difference([new[item] for item in common], [old[item] for item in common])
     if paired.has_interval:
         items_per_cluster = max(len(f.items or ()) / (f.estimate.n or math.inf) for f in (before, after))
         return Change(run, chapter, before, after, _widened(paired, items_per_cluster), len(common))
-    return Change(run, chapter, before, after, _independent_difference(after.estimate, before.estimate), 0)
+    return Change(run, chapter, before, after, independent_difference(after.estimate, before.estimate), 0)
 
 
 def _widened(estimate: Estimate, items_per_cluster: float) -> Estimate:
@@ -130,24 +182,12 @@ def _widened(estimate: Estimate, items_per_cluster: float) -> Estimate:
     return estimate.scaled(factor, offset=estimate.value * (1 - factor))
 
 
-def _independent_difference(a: Estimate, b: Estimate) -> Estimate:
-    """Newcombe's square-and-add interval, which keeps the lopsidedness of rates near 0 or 1."""
-    value = a.value - b.value
-    if not (a.has_interval and b.has_interval):
-        return Estimate(value)
-    below, above = (
-        math.hypot(a.value - a.low, b.high - b.value),
-        math.hypot(a.high - a.value, b.value - b.low),
-    )
-    return Estimate.from_interval(value, value - below, value + above)
-
-
 def _is_measured(finding: Finding | None) -> bool:
     return finding is not None and finding.verdict != "instrument failed" and finding.estimate.has_interval
 
 
-def _is_unchanged(change: Change) -> bool:
-    return change.after is not None and change.after.estimate.to_dict() == change.before.estimate.to_dict()
+def _is_unchanged(before: Finding, after: Finding | None) -> bool:
+    return after is not None and after.estimate.to_dict() == before.estimate.to_dict()
 
 
 def _findings_of(run: RunFolder) -> Findings:
