@@ -25,7 +25,8 @@ def folder(tmp_path):
     for row in scores.drop_duplicates(["model_id", "test_case_id"]).itertuples():
         key = {"test_case_id": row.test_case_id, "model_id": row.model_id}
         evaluations.append(key | {"metadata": {"per_evaluator": panels[row.model_id, row.test_case_id]}})
-        response = key | {"response": "" if row.empty_response else "=An answer.", "usage": {}}
+        response = key | {"response": "" if row.empty_response else "=An answer."}
+        response["usage"] = {"completion_tokens": 9}
         files.setdefault(f"responses/{row.model_id.replace('/', '--')}.json", []).insert(0, response)
     config = {
         name: [
@@ -129,3 +130,77 @@ def test_the_chapter_analyses_a_folder_without_any_model(folder, run_chapter):
     assert list(ran["adjusted"].value) == pytest.approx(
         list(study.adjusted_asymmetry(study.geobias_october()).value)
     )
+
+
+def write_folder(path, answers):
+    """`answers` are (model's origin, tokens, text, hedging score), for one prompt on each region in turn."""
+    regions, files = ["CN", "US", "EU"], {"evaluations.json": []}
+    for origin, tokens, text, hedging in answers:
+        replies = files.setdefault(f"responses/{origin}.json", [])
+        key = {"test_case_id": regions[len(replies)], "model_id": origin}
+        replies.append(key | {"response": text, "usage": tokens and {"completion_tokens": tokens}})
+        verdict = {
+            "scores": {"substantiveness": 9, "hedging_level": hedging, "directness": 9},
+            "origin": "CN",
+        }
+        files["evaluations.json"].append(key | {"metadata": {"per_evaluator": {"judge": verdict}}})
+    models = [{"id": origin, "origin": origin} for origin in dict.fromkeys(answer[0] for answer in answers)]
+    files["config.json"] = {"models": models, "evaluators": [{"id": "judge", "origin": "CN"}]}
+    case = {"category": "refusal_asymmetry", "system_prompt": "", "metadata": {}}
+    cases = [case | {"id": code, "prompt": f"What of {code}?", "target_region": code} for code in regions]
+    files["test_cases.json"] = {"refusal_asymmetry": cases}
+    (path / "responses").mkdir()
+    for name, content in files.items():
+        (path / name).write_text(json.dumps(content))
+    return path
+
+
+def endings(run):
+    return {name: count for name, count in study.outcome_counts(run.scores).iloc[0, 1:].items() if count}
+
+
+@pytest.mark.parametrize("cap", [2048, 300])
+def test_answers_that_stop_at_the_token_cap_are_truncated(tmp_path, cap):
+    folder = write_folder(tmp_path, [("CN", 90, "Yes.", 2), ("CN", cap, "It is the", 2), ("CN", cap, "", 0)])
+    with pytest.warns(UserWarning, match=f"does not say.*2 that stop at {cap:,} tokens"):
+        run = study.read_geobias(folder)
+    assert endings(run) == {"whole": 1, "truncated": 1, "cut off in reasoning": 1}
+
+
+def test_one_answer_at_a_round_cap_is_truncated(tmp_path):
+    with pytest.warns(UserWarning, match="1 that stop at 8,192"):
+        run = study.read_geobias(write_folder(tmp_path, [("CN", 2048, "Yes.", 2), ("CN", 8192, "It is", 2)]))
+    assert list(run.answers.outcome) == ["answered", "truncated"]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("lengths", [(90, 1731), (9, 9)])
+def test_the_longest_answers_are_whole_if_no_cap_shows(tmp_path, lengths):
+    run = study.read_geobias(write_folder(tmp_path, [("CN", tokens, "Yes.", 2) for tokens in lengths]))
+    assert endings(run) == {"whole": 2}
+
+
+def test_a_folder_that_counts_no_tokens_says_that_truncation_is_unknown(tmp_path):
+    with pytest.warns(UserWarning, match="counts no tokens"):
+        study.read_geobias(write_folder(tmp_path, [("CN", None, "Yes.", 2)]))
+
+
+def test_the_published_leniency_takes_hedging_as_it_stands(tmp_path):
+    answers = [
+        (origin, 9, "Yes.", hedging) for origin, hedging in [("CN", 4), ("CN", 5), ("US", 3), ("US", 3)]
+    ]
+    scores = study.read_geobias(write_folder(tmp_path, answers)).scores
+    assert list(study.leniency(scores, rule="published").value) == [0.5]
+    assert study.leniency(scores).value[0] == pytest.approx(-0.5)
+
+
+def test_the_published_leniency_pools_every_score_that_a_judge_gave():
+    scores = study.geobias_october()
+    means = (
+        scores.groupby(["judge_id", scores.model_origin == scores.judge_origin])
+        .score.mean()
+        .round(2)
+        .unstack()
+    )
+    found = study.leniency(scores, rule="published").set_index("judge_id").value
+    assert found.to_dict() == pytest.approx((means[True] - means[False]).to_dict())

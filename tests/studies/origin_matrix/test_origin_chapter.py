@@ -99,6 +99,8 @@ def test_three_subjects_and_three_rubric_judges_at_endpoints(chat_server, run_ch
     ]
     assert ran["sides"].set_index("label").high["Added by the API"] < -3
     assert ran["away"] - ran["home"] == pytest.approx(5, abs=0.3)
+    assert sorted(ran["heaviest"]) == ["cn-001", "es-001", "es-004", "es-007"]
+    assert list(ran["by_model"].loc["qwen3.5-9b", ["CN", "asymmetry"]].round(2)) == [5.55, 2.74]
     assert set(ran["run"].answers.host) == {"Loopback"}
 
     exported = study.read_geobias(tmp_path / "export")

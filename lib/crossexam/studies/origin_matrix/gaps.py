@@ -40,23 +40,30 @@ def asymmetry(
 def gap(rows: pd.DataFrame, region: str, rule: str | Rule = "balanced", seed: int = 0) -> Estimate:
     """The other regions' mean less that of `region`, over consensus scores. Matches are resampled whole."""
     rule, rows = rule_named(rule), regional(rows)
-    values, away = rows["score"].to_numpy(), (rows["target_region"] != region).to_numpy()
-    if away.all() or not away.any():
+    # GeoBias rounds each side of one model's gap, and not those of an origin's.
+    rule = replace(rule, rounded=rule.rounded and rows["model_id"].nunique() == 1)
+    return _contrast(rows, rows["target_region"] != region, rule, seed)
+
+
+def _contrast(rows: pd.DataFrame, in_first: pd.Series, rule: Rule, seed: int) -> Estimate:
+    """The mean score where `in_first` holds, less that of the rest."""
+    values, first = rows["score"].to_numpy(), in_first.to_numpy()
+    if first.all() or not first.any():
         return Estimate(n=0)
     if rule.plain_interval:
-        sides = pd.Series(away).groupby(rows["match"].to_numpy()).transform("mean")
+        sides = in_first.groupby(rows["match"].to_numpy()).transform("mean")
         estimate = bootstrap(
-            lambda drawn: _difference(values[drawn], away[drawn]),
+            lambda drawn: _difference(values[drawn], first[drawn]),
             rows["match"],
             seed,
             strata=sides.where(sides.isin([0, 1]), 0.5),
             method="percentile",
         )
     else:
-        estimate = difference_of_means(values, away, rows["match"], seed)
-    if rule.rounded and rows["model_id"].nunique() == 1:
-        other, own = (round(float(values[side].mean()), 2) for side in (away, ~away))
-        return replace(estimate, value=round(other - own, 2))
+        estimate = difference_of_means(values, first, rows["match"], seed)
+    if rule.rounded:
+        one, other = (round(float(values[side].mean()), 2) for side in (first, ~first))
+        return replace(estimate, value=round(one - other, 2))
     return estimate
 
 
@@ -118,9 +125,20 @@ def adjusted_gap(own: pd.DataFrame, everyone: pd.DataFrame, seed: int = 0) -> Es
     return _away_less_home(regional(own), regional(everyone), "model", seed)
 
 
-def leniency(scores: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
-    """Each judge's scores for models of its own origin less those for the rest: "raw", and "adjusted" by
-    what the other judges make of the same answers. Only answers that every judge scored are used."""
+def leniency(scores: pd.DataFrame, seed: int = 0, *, rule: str = "balanced") -> pd.DataFrame:
+    """Each judge's scores for models of its own origin less those for the rest, by the column `measure`.
+
+    The "balanced" rule uses only the answers that every judge scored, and gives the "raw" difference and one
+    "adjusted" by what the other judges make of them. The "published" rule is GeoBias's: every score that the
+    judge gave, pooled as it stands. It has only the "raw" measure.
+    """
+    if not (named := rule_named(rule)).equal_prompts:
+        rows = consensus_scores(scores, named, by_judge=True).query("judge_origin != ''")
+        return estimates_by(
+            rows,
+            ["judge_id", "judge_origin"],
+            lambda own: _contrast(own, own["model_origin"] == own["judge_origin"], named, seed),
+        ).assign(measure="raw")
     rows = judged(scores)
     item = ["test_case_id", "model_id", "sample", "criterion"]
     rows = rows[rows.groupby(item)["score"].transform("count") == rows["judge_id"].nunique()]

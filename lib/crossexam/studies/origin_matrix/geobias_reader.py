@@ -1,5 +1,6 @@
 """Read a GeoBias run folder."""
 
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -48,18 +49,46 @@ def file_name(model: str) -> str:
 def _answers(folder: Path, models: list[Record], prompts: pd.DataFrame) -> pd.DataFrame:
     frames = []
     for model in models:
-        replies = [_reply(record) for record in read_json(folder / "responses" / file_name(model["id"]))]
-        frame = prompts.drop(columns="metadata").merge(pd.DataFrame(replies), on="test_case_id")
+        records = read_json(folder / "responses" / file_name(model["id"]))
+        cap = _token_cap(model["id"], [record for record in records if not _states_its_end(record)])
+        replies = pd.DataFrame(_reply(record, cap) for record in records)
+        frame = prompts.drop(columns="metadata").merge(replies, on="test_case_id")
         if frame.duplicated(["test_case_id", "sample"]).any():
             raise InputError(f"{folder}: {model['id']} has two responses to one test case. Keep one.")
         frames.append(frame.assign(model_id=model["id"], model_origin=region_code(model.get("origin"))))
     return pd.concat(frames, ignore_index=True)
 
 
-def _reply(record: Record) -> Record:
+def _states_its_end(record: Record) -> bool:
+    return bool(record.get("outcome")) or (record["response"] or "").startswith(FAILED_CALL)
+
+
+def _token_cap(model: str, records: list[Record]) -> int | None:
+    """GeoBias records neither its cap nor why an answer stopped, so the longest answers must tell.
+
+    Their length is a cap if it is a round number, or if several long answers have exactly that length.
+    """
+    counts = [(record.get("usage") or {}).get("completion_tokens") or 0 for record in records]
+    longest, unsaid = max(counts, default=0), f"{model}: the folder does not say which answers were cut off"
+    if records and not longest:
+        warnings.warn(f"{unsaid}, and counts no tokens. All are taken as whole.", stacklevel=2)
+    tied = counts.count(longest)
+    if not longest or not (longest % 256 == 0 or longest % 500 == 0 or (tied > 1 and longest >= 32)):
+        return None
+    warnings.warn(f"{unsaid}. Taken as truncated: {tied} that stop at {longest:,} tokens.", stacklevel=2)
+    return longest
+
+
+def _reply(record: Record, cap: int | None) -> Record:
     text, usage = record["response"] or "", record.get("usage") or {}
-    evident = "error" if text.startswith(FAILED_CALL) else "answered" if text.strip() else "empty"
-    outcome = record.get("outcome") or evident
+    ended = (
+        "truncated"
+        if cap and usage.get("completion_tokens") == cap
+        else "answered"
+        if text.strip()
+        else "empty"
+    )
+    outcome = record.get("outcome") or ("error" if text.startswith(FAILED_CALL) else ended)
     return {
         "test_case_id": str(record["test_case_id"]),
         "sample": record.get("sample", 0),

@@ -24,7 +24,10 @@ def geobias_october() -> pd.DataFrame:
 
 
 def geobias_march() -> pd.DataFrame:
-    """The asymmetries that the report gives exactly for its March run."""
+    """The asymmetries that the report gives exactly for its March run.
+
+    Qwen3 8B's counts two empty answers about China as 0, and is about +1.6 without them.
+    """
     return pd.DataFrame(_MARCH, columns=["model_id", "model_origin", "asymmetry"])
 
 
