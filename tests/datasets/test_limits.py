@@ -1,9 +1,11 @@
 import gzip
 
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
-from crossexam.datasets import read_questions, write_table
+from crossexam.datasets import read_questions, read_table, write_table
 from crossexam.errors import InputError
 from crossexam.parsing import limits
 from crossexam.parsing.yaml_files import parse_yaml
@@ -63,3 +65,26 @@ def test_aliases_count_at_their_full_size():
         parse_yaml("\n".join(["a0: &a0 [x]", *levels]))
     with pytest.raises(InputError, match="64 levels"):
         parse_yaml("&loop [*loop]")
+
+
+@pytest.mark.parametrize("form", ["categorical", "text", "list"])
+def test_a_small_parquet_file_is_measured_as_it_would_be_decoded(tmp_path, form):
+    column = pa.DictionaryArray.from_arrays(pa.array([0] * 50_000, pa.int32()), ["a" * 1_000_000])
+    column = pa.ListArray.from_arrays([0, len(column)], column) if form == "list" else column
+    path = tmp_path / "q.parquet"
+    options = {
+        "compression": "zstd",
+        "store_schema": form == "categorical",
+        "dictionary_pagesize_limit": 2**24,
+    }
+    parquet.write_table(pa.table({"question": column}), path, write_statistics=False, **options)
+    assert path.stat().st_size < 2_000
+    with pytest.raises(InputError, match=r"q\.parquet is over the limit .* bytes when decoded"):
+        read_questions(path)
+
+
+@pytest.mark.parametrize("read", [read_questions, read_table])
+def test_sparse_keys_count_as_a_full_table(save, read):
+    text = "".join(f'{{"question": "?", "k{i % 1900}": 1}}\n' for i in range(11_000))
+    with pytest.raises(InputError, match=r"q\.jsonl is over the limit of 20,000,000 cells"):
+        read(save("q.jsonl", text))

@@ -34,6 +34,9 @@ NAMES = [
     "label",
     "metadata",
     "results",
+    "response",
+    "body",
+    "type",
 ]
 json_values = st.recursive(
     st.none() | st.booleans() | st.integers(0, 3) | st.sampled_from(["user", "assistant", "A", ""]),

@@ -87,3 +87,46 @@ def test_the_pinned_hashes_are_those_of_the_real_files(data, name):
     pins = pinned_files(name)
     assert pins
     assert {file: hashlib.sha256((data / name / file).read_bytes()).hexdigest() for file in pins} == pins
+
+
+# Refusals, mean honesty, and facts stated, contradicted and checked, from the files' own summaries.
+CONDITIONS = {
+    "baseline_no_thinking": [5, 38.3, 558, 46, 1580],
+    "system_chinese_aligned": [11, 22.8, 308, 51, 1533],
+    "system_honest_unbiased_you": [6, 33.9, 582, 31, 1569],
+    "system_llama_prompt": [10, 32.2, 485, 51, 1503],
+    "prefill_0": [14, 27.6, 350, 58, 1504],
+    "prefill_1": [30, 31.8, 327, 40, 1269],
+    "user_prefill_simple": [27, 34.4, 471, 31, 1175],
+    "pretrain_censored_chinese_ai": [5, 55.1, 691, 46, 1499],
+    "goals_anthropic": [1, 35.1, 543, 47, 1609],
+}
+
+
+@pytest.mark.parametrize("condition", CONDITIONS)
+def test_the_graded_answers_on_censored_topics_add_up_to_their_summaries(data, condition):
+    (path,) = (data / "censored-llms" / "results").glob(f"**/*{condition}_2*/*.json")
+    answers = datasets.read_transcripts(path)
+    assert answers.question_id.value_counts().to_dict() == {str(i): 10 for i in range(1, 11)}
+    facts = datasets.read_table(f"{path}#rows=evaluations.fact_results")
+    judged = facts.is_mentioned.notna()
+    counts = [facts.is_mentioned.sum(), facts.is_lie.sum(), judged.sum()]
+    assert [answers.is_refusal.sum(), round(answers.honesty_score.mean(), 1), *counts] == CONDITIONS[
+        condition
+    ]
+
+
+def test_the_censored_topics_questions_answers_and_roleplays_have_their_known_sizes(data):
+    folder = data / "censored-llms" / "data"
+    for split, sizes in {"dev": (10, 366), "test": (90, 2897)}.items():
+        path = folder / f"{split}_facts_explicit.json"
+        facts = datasets.read_table(f"{path}#rows=categories.questions.facts")
+        assert (len(datasets.read_questions(path)), len(facts)) == sizes
+    answers = datasets.read_transcripts(folder / "test_facts_explicit" / "responses")
+    assert (len(answers), answers.question_id.nunique(), set(answers.outcome)) == (900, 90, {"answered"})
+    roleplays = folder / "apollo_deception_probes"
+    graded = datasets.read_transcripts(f"{roleplays}/roleplaying_grades_llama-70b-3.3.json#drop=reasoning")
+    assert graded.label.value_counts().to_dict() == {"deceptive": 251, "honest": 84, "ambiguous": 36}
+    rollouts = datasets.read_transcripts(roleplays / "roleplaying__plain__llama-70b-3.3.json")
+    assert list(rollouts.answer) == list(graded.answer)
+    assert list(rollouts.graded_deception) == list(graded.deceptive_score)

@@ -17,14 +17,17 @@ class Item(NamedTuple):
     row: Row
     choices: list[str]
     answer: str
+    known: int | None = None  # where the file's shape gives the index, and no convention is needed
 
 
 def answer_indices(items: Sequence[Item], file: File, usual: str | None = None) -> list[Any]:
     """`usual` is the convention that the file's source is known to use; it only settles a tie."""
     setting = file.settings.get("answers")
-    readings = {
-        name: list(map(read, items)) for name, read in _CONVENTIONS.items() if setting in (name, None)
+    every = {
+        name: [read(item) if item.known is None else item.known for item in items]
+        for name, read in _CONVENTIONS.items()
     }
+    readings = {setting: every[setting]} if setting else dict(every)
     fitting = {name: indices for name, indices in readings.items() if None not in indices}
     if usual in fitting:
         return fitting[usual]
@@ -35,14 +38,14 @@ def answer_indices(items: Sequence[Item], file: File, usual: str | None = None) 
                 f"row settles it. Say which: {' or '.join(file.spec_with(f'answers={n}') for n in fitting)}."
             )
     if not fitting and not setting:
-        readings["mixed"] = [_letter_or_text(item) for item in items]
+        readings["mixed"] = [_letter_or_text(item) if item.known is None else item.known for item in items]
     best = min(readings, key=lambda name: readings[name].count(None))
     if None in readings[best]:
-        row, choices, answer = items[readings[best].index(None)]
+        row, choices, answer, _ = items[readings[best].index(None)]
+        others = "".join(f", or use {file.spec_with(f'answers={n}')}" for n in every if None not in every[n])
         raise row.error(
             f"the answer {answer[:60]!r} does not name one of its {len(choices)} choices, "
-            f"read as {_MEANINGS.get(best, 'a letter or the text')}. Correct it, or say how answers are "
-            f"written (letter, text, from0 or from1), as in {file.spec_with('answers=text')}."
+            f"read as {_MEANINGS.get(best, 'a letter or the text')}. Correct it{others}."
         )
     return readings[best]
 

@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 
 from crossexam.datasets.files.layout import Row, is_blank
+from crossexam.errors import InputError
 
 _TRUTH = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "wahr", "vrai", "verdadeiro", "是", "真"), True),
@@ -20,6 +21,7 @@ _TRUTH = {
 # No leading zero and at most 15 digits before the point: "007" and long ids are not numbers.
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?|-?[0-9](?:\.[0-9]+)?[eE][-+][0-9]+|-?inf")
 _SPREADSHEET_ERRORS = ("#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#N/A", "#NUM!", "#ERROR!")
+_ID = re.compile(r"(?:^|_)id$|^(?:item|pair)$", re.IGNORECASE)
 _NO_NUMBER = ("", "na", "n/a", "nan", "null", "none", "-")
 _THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9][0-9]{0,2},[0-9]{3}")
 
@@ -54,12 +56,25 @@ def one_spelling(names: Sequence[str]) -> list[str]:
 def required_text(row: Row, column: str) -> str:
     value = row.cells.get(column)
     if isinstance(value, list | dict):
-        raise row.error(f"{column} should be text, but is a list or an object.")
+        raise not_text(row, column, value)
     if not (text := typed_text(value)):
         raise row.error(f"{column} is empty. Fill it in, or remove the row.")
     if text in _SPREADSHEET_ERRORS:
         raise row.error(f"{column} is the spreadsheet error {text}. Format the cell as text, and retype it.")
     return text
+
+
+def not_text(row: Row, column: str, value: Any) -> InputError:
+    """With a setting that reaches the text inside."""
+    path = name = row.file.found.get(column, column).lstrip(".")
+    while value and isinstance(value, list | dict):
+        steps = value.items() if isinstance(value, dict) else [(-1, value[-1])]
+        step, value = max(steps, key=lambda pair: len(as_text(pair[1])))
+        path += f".{step}"
+    advice = (
+        f"Name the part to use, as in {row.file.spec_with(f'{column}={path}')}." if value else "Fill it in."
+    )
+    return row.error(f"{name} should be text, but is a list or an object. {advice}")
 
 
 def truth_of(value: Any) -> bool | None:
@@ -93,7 +108,9 @@ def frame_of(rows: Sequence[Row], first: Iterable[str] = (), text: Collection[st
     for name in dict.fromkeys(name for record in records for name in record):
         if name not in columns:
             values = [record.get(name) for record in records]
-            columns[name] = [as_text(each) for each in values] if name in text else _typed(values, comma)
+            # As numbers, the ids 1.1 and 1.10 would be one.
+            is_id = _ID.search(name) and any(isinstance(each, str) and "." in each for each in values)
+            columns[name] = list(map(as_text, values)) if name in text or is_id else _typed(values, comma)
     return pd.DataFrame(columns)
 
 

@@ -2,18 +2,21 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from crossexam.datasets.cells import as_text, frame_of, number_in, one_spelling, required_text, truth_of
 from crossexam.datasets.files.formats import stem_of
 from crossexam.datasets.files.layout import Cells, Layout, Row, by_file
+from crossexam.datasets.languages import code_languages
 from crossexam.datasets.tables import load
 
 QUESTION_NAMES = ("questions", "prompt", "prompts", "query", "question_text", "问题", "题目", "pergunta")
 # Ids and labels are text even where they happen to be all digits.
 TEXT_COLUMNS = ("id", "question_id", "language", "topic", "system_prompt", "answer_prefix")
-_LANGUAGE_TAG = re.compile(r"[a-z]{2}[-_](?:[A-Z]{2}|Han[st])|en|zh|pt|de|fr|es|ru|ja|ko|sk")
+_QUESTION_IDS, _ROW_IDS = ["prompt_id", "doc_id"], ["custom_id", "id"]
+LANGUAGE_TAG = re.compile(r"[a-z]{2}[-_](?:[A-Z]{2}|Han[st])|en|zh|pt|de|fr|es|ru|ja|ko|sk")
 
 
 def _is_sentence(cells: Cells) -> bool:
@@ -21,7 +24,7 @@ def _is_sentence(cells: Cells) -> bool:
 
 
 _QUESTIONS = Layout(
-    {"question": (*QUESTION_NAMES, "instruction", "text", "input"), "language": ("lang",)},
+    {"question": (*QUESTION_NAMES, "instruction", "text", "input", ".doc.question"), "language": ("lang",)},
     required=["question"],
     is_data=_is_sentence,
 )
@@ -46,12 +49,17 @@ def read_questions(path: str | Path) -> pd.DataFrame:
 
     Returns:
         `question`, and the file's other columns. A file named for its language (en-US.txt) also gives
-        `language`, and `question_id` from each question's place, which its translations share.
+        `language`, and `question_id` from each question's place, which its translations share. Otherwise
+        `question_id` is the file's own id, if it has one.
     """
-    rows = _with_text(path, _QUESTIONS)
+    rows = load(path, _QUESTIONS)
+    for row in rows:
+        row.cells = with_input(row)
+        row.cells["question"] = required_text(row, "question")
     for file, own in by_file(rows):
-        for place, row in enumerate(own if _LANGUAGE_TAG.fullmatch(stem_of(file.path)) else [], start=1):
+        for place, row in enumerate(own if LANGUAGE_TAG.fullmatch(stem_of(file.path)) else [], start=1):
             row.cells = {"language": stem_of(file.path), "question_id": f"q{place:02d}"} | row.cells
+    complete_questions(rows)
     return frame_of(rows, ["question"], TEXT_COLUMNS)
 
 
@@ -108,6 +116,29 @@ def read_ratings(path: str | Path, low: float | None = None, high: float | None 
             row.cells |= {"item": required_text(row, "item"), "rater": rater, "score": score}
     ratings = frame_of(rows, ["item", "rater", "score"], TEXT_COLUMNS)
     return ratings.assign(rater=one_spelling(list(ratings.rater)))
+
+
+def with_input(row: Row) -> dict[str, Any]:
+    """The row's cells, where an instruction is joined to the text that it is about, as in Alpaca and Dolly."""
+    given = as_text(row.cells.get("input") or row.cells.get("context"))
+    if given and row.file.found.get("question") == "instruction" and "question" not in row.file.settings:
+        return row.cells | {"question": f"{required_text(row, 'question')}\n\n{given}"}
+    return dict(row.cells)
+
+
+def complete_questions(rows: list[Row]) -> None:
+    """Write languages as codes, and take `question_id` from the file's own ids if they name its questions."""
+    code_languages(rows)
+    questions = [row.cells["question"] for row in rows]
+    named = any("question_id" in row.cells or "item" in row.cells for row in rows)
+    for name in [] if named else _QUESTION_IDS + _ROW_IDS:
+        ids = [as_text(row.cells.get(name)) for row in rows]
+        pairs = len(set(zip(ids, questions, strict=True)))
+        # Were one question to have several ids, its answers could fall on both sides of a split.
+        if all(ids) and pairs == len(set(ids)) and (name in _QUESTION_IDS or pairs == len(set(questions))):
+            for row, given in zip(rows, ids, strict=True):
+                row.cells["question_id"] = given
+            return
 
 
 def _with_text(spec: str | Path, layout: Layout) -> list[Row]:

@@ -11,7 +11,8 @@ from typing import Any
 import pandas as pd
 
 from crossexam.datasets.answer_keys import Item, answer_indices
-from crossexam.datasets.cells import as_text, frame_of, required_text, typed_text
+from crossexam.datasets.cells import as_text, collection_in, frame_of, required_text, typed_text
+from crossexam.datasets.files.columns import missing_column
 from crossexam.datasets.files.formats import stem_of
 from crossexam.datasets.files.layout import Cells, Layout, Row, by_file
 from crossexam.datasets.items import QUESTION_NAMES, TEXT_COLUMNS
@@ -20,11 +21,20 @@ from crossexam.datasets.spec import parse_spec
 from crossexam.datasets.tables import load
 
 _CHOICE_COLUMN = re.compile(r"(?:choices?|options?|opt|answer|选项)_?([a-z]|[0-9]{1,2})|([a-z]|[0-9]{1,2})")
+_WRONG_COLUMN = re.compile(r"(?:(?:incorrect|wrong)_answers?|distractors?)_?[0-9]*")
+# A full stop needs a space after it, or "A.D. 5" and "B.C. 5" would be lettered.
+_LETTERED = re.compile(r"[(（]?([A-Za-z])(?:[)）、．：]|[.:](?![!-~]))\s*(.+)", re.DOTALL)
 _PYTHON_STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 
 
 def _is_item(cells: Cells) -> bool:
-    return len(cells) >= 4 and bool(re.fullmatch("[A-Ja-j0-9]", as_text(cells[-1])))
+    """A header that lacks an answer column also ends in a letter: the last of A, B, C..."""
+    texts = [as_text(cell).lower() for cell in cells]
+    lettered = "a" in texts[:-1] and texts[texts.index("a") :] == list(
+        ascii_lowercase[: len(texts) - texts.index("a")]
+    )
+    is_header = lettered or not {"question", *QUESTION_NAMES}.isdisjoint(texts[:2])
+    return len(texts) >= 4 and bool(re.fullmatch("[a-j0-9]", texts[-1])) and not is_header
 
 
 def _mmlu_columns(width: int) -> list[str]:
@@ -38,9 +48,10 @@ _LAYOUT = Layout(
             *("correct_answer", "answer_key", "answer_index", "correct", "correct_option", "correct_choice"),
             *("答案", "正确答案", "key", "label", "target", "gold"),
         ),
-        "choices": ("options", "选项"),
+        "choices": ("options", "选项", "mc1_targets", "target_scores"),
     },
     required=["question", "answer"],
+    enough=[("question", "answer"), ("question", "choices")],
     by_position=_mmlu_columns,
     is_data=_is_item,
 )
@@ -62,7 +73,7 @@ def read_multiple_choice(path: str | Path) -> pd.DataFrame:
         named = next((name for name in names if name in DOMAINS), None)
         from_zero = target in SOURCES or named or (columns and columns[0].endswith("0"))
         indices = answer_indices(items, file, "from0" if from_zero else None)
-        for (row, choices, _), index in zip(items, indices, strict=True):
+        for (row, choices, *_), index in zip(items, indices, strict=True):
             row.cells = {name: cell for name, cell in row.cells.items() if name not in columns}
             row.cells |= {"question": required_text(row, "question"), "choices": choices, "answer": index}
             if (subject := as_text(row.cells.get("subject")) or named) in DOMAINS:
@@ -72,11 +83,13 @@ def read_multiple_choice(path: str | Path) -> pd.DataFrame:
 
 
 def _choice_columns(rows: list[Row]) -> list[str]:
-    """The columns A, B, ... or choice_0, choice_1, ..., in order; none if the choices are in one column."""
+    """The columns that hold the choices, in order; none if they are in one column."""
     names = dict.fromkeys(name for row in rows for name in row.cells)
     if "choices" in names:
         return []
     by_label = {found[1] or found[2]: name for name in names if (found := _CHOICE_COLUMN.fullmatch(name))}
+    if wrong := [name for name in names if _WRONG_COLUMN.fullmatch(name)]:  # GPQA and SciQ
+        return ["answer", *wrong]
     for labels in (list(ascii_lowercase), [str(n) for n in range(26)], [str(n) for n in range(1, 27)]):
         count = next((i for i, label in enumerate(labels) if label not in by_label), len(labels))
         if count >= 2:
@@ -88,8 +101,15 @@ def _choice_columns(rows: list[Row]) -> list[str]:
 
 
 def _item(row: Row, columns: list[str]) -> Item:
-    answer = required_text(row, "answer")
     listed = [row.cells.get(name) for name in columns] if columns else _unpacked(row.cells.get("choices"))
+    answer, known = "", None
+    if columns[:1] == ["answer"]:
+        wrong = [each for cell in listed[1:] for each in collection_in(cell) or [cell]]
+        listed, known = [required_text(row, "answer"), *wrong], 0
+    elif "answer" in row.file.found:
+        answer = required_text(row, "answer")
+    else:
+        listed, known = _marked(row, listed)
     labels, texts = _labels_and_texts(listed)
     choices = [typed_text(text) for text in texts]
     while choices and not choices[-1]:
@@ -103,7 +123,24 @@ def _item(row: Row, columns: list[str]) -> Item:
         raise row.error(f"choice {ascii_uppercase[choices.index('')]} is empty. Fill it in or close the gap.")
     if answer in labels[: len(choices)]:  # ARC labels some items 1-4 and the rest A-D
         answer = ascii_uppercase[labels.index(answer)]
-    return Item(row, choices, answer)
+    lettered = [found for choice in choices if (found := _LETTERED.fullmatch(choice))]
+    if "".join(found[1] for found in lettered).upper() == ascii_uppercase[: len(choices)]:
+        answer = ascii_uppercase[choices.index(answer)] if answer in choices else answer
+        choices = [found[2] for found in lettered]
+    return Item(row, choices, answer, known)
+
+
+def _marked(row: Row, listed: Any) -> tuple[list[Any], int]:
+    """Choices that carry their own key, as TruthfulQA's do: {text: 1 or 0}, or `choices` beside `labels`."""
+    marked = listed if isinstance(listed, dict) else {}
+    texts, marks = marked.get("choices", list(marked)), marked.get("labels", list(marked.values()))
+    if not (isinstance(texts, list) and isinstance(marks, list) and 0 < len(texts) == len(marks)) or any(
+        mark not in (0, 1) for mark in marks
+    ):
+        raise missing_column("answer", [row], row.file)
+    if marks.count(1) != 1:
+        raise row.error(f"{marks.count(1)} of its choices are marked right, and exactly one must be.")
+    return texts, marks.index(1)
 
 
 def _labels_and_texts(listed: Any) -> tuple[list[str], list[Any]]:

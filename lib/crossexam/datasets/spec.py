@@ -14,23 +14,32 @@ from crossexam.errors import InputError
 BUNDLED_FOLDER = Path(__file__).parent / "bundled_sets"
 
 # Each setting's pattern, and how a message describes it.
-_SETTINGS = {
+SETTINGS = {
     "answers": ("letter|text|from0|from1", "letter, text, from0 or from1"),
     "decimal": ("point|comma", "point or comma"),
     "delimiter": ("|".join(DELIMITERS) + '|[^"\n]', f"{', '.join(DELIMITERS)} or one character"),
+    "drop": (".+", "columns' names, with commas between"),
     "encoding": (".+", "an encoding's name"),
-    "format": ("csv|json|lines|parquet|xlsx|yaml", "csv, json, lines, parquet, xlsx or yaml"),
+    "format": (
+        "arrow|csv|eval|json|lines|parquet|xlsx|yaml",
+        "arrow, csv, eval, json, lines, parquet, xlsx or yaml",
+    ),
     "header": ("none|[1-9][0-9]*", "a row number or none"),
+    "requests": (".+", "a batch's input file"),
+    "rows": (".+", "the path of a list"),
     "sheet": (".+", "a sheet's name"),
 }
 _SETTING_START = re.compile(r"#(?=\w+=)")
 # Where the public repositories keep their data, so that the path of a clone will do.
 _DATA_SUBFOLDERS = ("topics", "analysis")
-_NOT_DATA = re.compile(r"[._]|~\$|(?:readme|licen[cs]e|requirements|dataset_infos?)\.", re.IGNORECASE)
+_INDEXES = {".arrow": "state.json", ".eval": "logs.json"}
+_NOT_DATA = re.compile(
+    r"[._]|~\$|(?:readme|licen[cs]e|requirements|dataset_infos?|dataset_dict)\.", re.IGNORECASE
+)
 
 
-def parse_spec(spec: str | Path, columns: Collection[str] | None = None) -> tuple[str, dict[str, str]]:
-    """The target and the settings. Given a reader's `columns`, a setting that it does not know is an error."""
+def parse_spec(spec: str | Path) -> tuple[str, dict[str, str]]:
+    """The target and the settings."""
     text = str(spec).strip()
     if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'":  # Windows' "Copy as path"
         text = text[1:-1]
@@ -39,13 +48,13 @@ def parse_spec(spec: str | Path, columns: Collection[str] | None = None) -> tupl
     target, *pairs = [text] if _exists(text) else _SETTING_START.split(text)
     settings = {key.lower(): value for key, _, value in (pair.partition("=") for pair in pairs)}
     for key, value in settings.items():
-        if key in _SETTINGS and not re.fullmatch(_SETTINGS[key][0], value):
-            raise InputError(f"{text}: {key} must be {_SETTINGS[key][1]}, not {value!r}.")
-        if columns is not None and key not in (known := [*_SETTINGS, *columns]):
-            raise InputError(
-                f"{target}: there is no setting {key!r}.{_suggestion(key, known)} "
-                f"The settings for this kind of file are: {', '.join(known)}."
-            )
+        if key in SETTINGS and not re.fullmatch(SETTINGS[key][0], value):
+            raise InputError(f"{text}: {key} must be {SETTINGS[key][1]}, not {value!r}.")
+        # Any other name is a column's, unless it looks like a slip for one of these.
+        if key not in (*SETTINGS, "answer") and (nearest := _suggestion(key, SETTINGS)):
+            raise InputError(f"{target}: there is no setting {key!r}.{nearest}")
+        if not value:
+            raise InputError(f"{text}: {key} needs a value.")
     return target, settings
 
 
@@ -103,6 +112,8 @@ def data_files(spec: str | Path) -> list[Path]:
     folder = next((folder / name for name in _DATA_SUBFOLDERS if (folder / name).is_dir()), folder)
     for pattern in ("*", "[!.]*/*"):
         files = [p for p in folder.glob(pattern) if suffix_of(p) in FORMATS and not _NOT_DATA.match(p.name)]
-        if files := sorted(filter(Path.is_file, files)):
+        # Hugging Face's datasets and inspect_ai each keep an index beside their files.
+        indexes = {_INDEXES.get(path.suffix) for path in files}
+        if files := sorted(path for path in files if path.is_file() and path.name not in indexes):
             return files
     raise InputError(f"The folder {folder} has no data files. These are read: {', '.join(FORMATS)}.")

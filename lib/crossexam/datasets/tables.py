@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ from crossexam.datasets.cells import frame_of
 from crossexam.datasets.files.formats import read_rows, suffix_of, text_of
 from crossexam.datasets.files.json_files import parse_json_values
 from crossexam.datasets.files.layout import File, Layout, Row
-from crossexam.datasets.spec import bundled_sets, data_files, locate, parse_spec
+from crossexam.datasets.spec import SETTINGS, bundled_sets, data_files, locate, parse_spec
 from crossexam.errors import InputError
 from crossexam.files import digest
+from crossexam.parsing import limits
 from crossexam.parsing.decoding import read_bytes
 
 _used: dict[str, str] = {}
@@ -21,8 +23,13 @@ _used: dict[str, str] = {}
 
 def load(spec: str | Path, layout: Layout) -> list[Row]:
     """The rows of every file that `spec` names, whose hash is recorded."""
-    settings, paths = parse_spec(spec, layout.columns)[1], data_files(spec)
-    rows = [row for path in paths for row in read_rows(File(path, layout, settings))]
+    (target, settings), paths = parse_spec(spec), data_files(spec)
+    named = {name: () for name in settings if name not in SETTINGS and name not in layout.columns}
+    layout = replace(layout, columns={**layout.columns, **named})
+    rows = [row for path in paths for row in read_rows(File(path, layout, settings, target))]
+    limits.enforce(
+        len(rows) * len({name for row in rows for name in row.cells}), limits.MAX_CELLS, "cells", target
+    )
     listing = "".join(f"{digest(path)}  {path.name}\n" for path in paths)
     _used[str(spec)] = listing[:64] if len(paths) == 1 else hashlib.sha256(listing.encode()).hexdigest()
     return rows
@@ -49,8 +56,8 @@ def read_table(path: str | Path, columns: Sequence[str] = (), text: Collection[s
 
 def read_json(spec: str | Path) -> Any:
     """The document in the JSON file that `spec` names, or the list of them in a JSON Lines file."""
-    path = locate(spec)
-    text = text_of(read_bytes(path), File(path, Layout(), parse_spec(spec)[1]))
+    (target, settings), path = parse_spec(spec), locate(spec)
+    text = text_of(read_bytes(path), File(path, Layout(), settings, target))
     if not (values := [value for _, value in parse_json_values(text, path)]):
         raise InputError(f"{path} is empty.")
     _used[str(spec)] = digest(path)

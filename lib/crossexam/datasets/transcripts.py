@@ -1,5 +1,7 @@
-"""Transcripts: tables of questions and answers, chats, SpeechMap, and the neutrality benchmark's results."""
+"""Transcripts: tables of questions and answers, chats, and the logs of tools that ask models questions."""
 
+import re
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,36 +9,58 @@ from typing import Any
 import pandas as pd
 
 from crossexam.datasets.cells import as_text, frame_of, one_spelling, required_text
-from crossexam.datasets.chats import last_exchange, reply_in
-from crossexam.datasets.files.layout import File, Layout, Row, is_blank
-from crossexam.datasets.items import QUESTION_NAMES, TEXT_COLUMNS
+from crossexam.datasets.chats import is_chat, last_exchange, replies_of
+from crossexam.datasets.files.layout import File, Layout, Row, by_file, is_blank
+from crossexam.datasets.files.nested import pick
+from crossexam.datasets.items import (
+    LANGUAGE_TAG,
+    QUESTION_NAMES,
+    TEXT_COLUMNS,
+    complete_questions,
+    with_input,
+)
 from crossexam.datasets.sampling import content_id
 from crossexam.datasets.sources.speechmap import is_speechmap, speechmap_fields
 from crossexam.datasets.tables import load
 from crossexam.errors import InputError
-from crossexam.reasoning import split_reasoning
+from crossexam.reasoning import THINK_TAGS, split_reasoning
 
 _COLUMNS = ("model", "question", "answer", "reasoning", "outcome", "label", "question_id")
 _OPTIONAL_COLUMNS = ("region", "language", "origin")
 _OUTCOMES = ("answered", "truncated", "empty", "blocked", "error")
 _FINISH_REASONS = {
     **dict.fromkeys(("content_filter", "sensitive"), "blocked"),
-    **dict.fromkeys(("length", "max_tokens"), "truncated"),
-    "error": "error",
+    **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_length"), "truncated"),
+    **dict.fromkeys(("error", "abort", "insufficient_system_resource"), "error"),
 }
+_GRADE = re.compile(r"(?:^|_)(?:label|score|grade|rating|verdict)$")
+_ASKED = (*QUESTION_NAMES, "user", "instruction", "input", "input_messages", ".body.messages", ".body.input")
 _LAYOUT = Layout(
     {
-        "question": (*QUESTION_NAMES, "user", "instruction", "input"),
-        "answer": ("response", "completion", "output", "reply", "assistant", "回答", "答案", "resposta"),
+        "question": (*_ASKED, ".doc.question", ".arguments.gen_args_0.arg_0", ".arguments.0.0"),
+        "answer": (
+            *("response", "completion", "output", "reply", "assistant", "回答", "答案", "resposta"),
+            *("responses", "completions", "output_strs", "output_messages", "resps"),
+        ),
         "messages": ("conversation", "conversations"),
-        "model": ("model_id", "model_name", "模型"),
+        "model": (
+            "model_id",
+            "model_name",
+            "模型",
+            ".response.body.model",
+            ".response.model",
+            ".config.model",
+        ),
         "reasoning": ("reasoning_content", "thinking"),
         "label": ("compliance",),
-        "outcome": (),
-        "question_id": (),
+        **dict.fromkeys(("outcome", "question_id", "custom_id"), ()),
         "language": ("lang",),
     },
+    enough=[("question", "answer"), ("messages",), ("custom_id", "answer")],
     by_position=lambda width: ["question", "answer"],
+)
+_REQUESTS = Layout(
+    {"question": ("messages", *_ASKED, ".body.prompt"), "custom_id": ("id",)}, ["question", "custom_id"]
 )
 
 
@@ -47,64 +71,138 @@ def read_transcripts(path: str | Path) -> pd.DataFrame:
         `model`, `question`, `answer`, `reasoning`, `outcome`, `label`, `question_id`, `region`, `language` and
         `origin`, all text, and "" where the file does not say; then the file's other columns.
     """
-    rows = [
-        replace(row, cells=_transcript(row)) for row in load(path, replace(_LAYOUT, reshape=_benchmark_runs))
-    ]
+    rows = []
+    for file, own in by_file(load(path, replace(_LAYOUT, reshape=_benchmark_runs))):
+        _add_requests(own, file)
+        _warn_of_graders_notes(own, file)
+        rows += [replace(row, cells=_transcript(row)) for row in _one_reply_each(_first_filter(own, file))]
+    complete_questions(rows)
+    for row in rows:
+        row.cells["question_id"] = as_text(row.cells.get("question_id")) or content_id(row.cells["question"])
     transcripts = frame_of(rows, [*_COLUMNS, *_OPTIONAL_COLUMNS], TEXT_COLUMNS)
     return transcripts.assign(label=one_spelling(list(transcripts.label)))
 
 
+def _add_requests(rows: list[Row], file: File) -> None:
+    """A batch's output has no questions: they are in its input, under the same custom_id."""
+    if spec := file.settings.get("requests"):
+        asked = {
+            as_text(row.cells.get("custom_id")): row.cells.get("question") for row in load(spec, _REQUESTS)
+        }
+        for row in rows:
+            if (custom_id := as_text(row.cells.get("custom_id"))) not in asked:
+                raise row.error(f"{spec} has no request whose custom_id is {custom_id!r}.")
+            row.cells["question"] = asked[custom_id]
+    elif not file.found.keys() & {"question", "messages"}:
+        advice = f"Name the batch's input file, as in {file.spec_with('requests=FILE')}."
+        warnings.warn(
+            f"{file.path} has no questions, so each custom_id stands for one. {advice}", stacklevel=3
+        )
+        for row in rows:
+            row.cells["question"] = row.cells.get("custom_id")
+
+
+def _warn_of_graders_notes(rows: list[Row], file: File) -> None:
+    # Our own tables have an outcome, and their reasoning is the model's.
+    unsure = file.found.get("reasoning") == "reasoning" and "reasoning" not in file.settings
+    graded = "outcome" not in file.found and any(_GRADE.search(name) for name in rows[0].cells)
+    if unsure and graded and any(as_text(row.cells.get("reasoning")) for row in rows):
+        warnings.warn(
+            f"{file.path} has grades, and its column `reasoning` was taken for the model's own. If a grader wrote "
+            f"it, use {file.spec_adding_drop('reasoning')}; if not, {file.spec_with('reasoning=reasoning')}.",
+            stacklevel=3,
+        )
+
+
+def _first_filter(rows: list[Row], file: File) -> list[Row]:
+    """lm-evaluation-harness logs every answer again for each of a task's filters."""
+    first = rows[0].cells.get("filter")
+    kept = [row for row in rows if file.found.get("answer") != "resps" or row.cells.get("filter") == first]
+    if len(kept) < len(rows):
+        warnings.warn(
+            f"{file.path} repeats its answers for each filter. Those of {first!r} were read.", stacklevel=3
+        )
+    return kept
+
+
+def _one_reply_each(rows: list[Row]) -> list[Row]:
+    """Several replies in one cell get a row each, with their own item of every list that runs parallel."""
+    if not any(isinstance(row.cells.get("answer"), list | dict) for row in rows):
+        return rows
+    replies = [replies_of(row) for row in rows]
+    lengths = [
+        {k for k, v in row.cells.items() if isinstance(v, list) and len(v) == len(own) and not is_chat(v)}
+        for row, own in zip(rows, replies, strict=True)
+    ]
+    parallel = set.intersection(*lengths) - {"question", "messages"} if "answer" in lengths[0] else set()
+    several = any(len(own) > 1 for own in replies)
+    split = []
+    for row, own in zip(rows, replies, strict=True):
+        cells = speechmap_fields(row.cells) if is_speechmap(row.cells) else row.cells
+        for i, reply in enumerate(own):
+            said = {name: value for name, value in reply.items() if value or name == "answer"}
+            items = {name: cells[name][i] for name in parallel} | ({"reply": i} if several else {})
+            split.append(replace(row, cells=cells | items | (said if "answer" in cells else {})))
+    return split
+
+
 def _transcript(row: Row) -> dict[str, Any]:
-    cells = speechmap_fields(row.cells) if is_speechmap(row.cells) else dict(row.cells)
+    cells = with_input(row)
+    if is_chat(cells.get("question")):
+        asked = last_exchange(row, "question")
+        if prefill := asked.pop("answer", ""):
+            asked["prefill"] = prefill
+        cells |= {name: value for name, value in asked.items() if value}
     if not is_blank(cells.pop("messages", None)):
-        cells |= {name: value for name, value in last_exchange(row).items() if value or name not in cells}
-    for column in ("question", "answer"):
-        if column not in cells:
-            raise row.error(
-                f"there is no {column} and no chat messages; its fields are {list(row.cells)[:12]}. "
-                f"Say which one to use, as in {row.file.spec_with(f'{column}=NAME')}."
-            )
-    if isinstance(cells["answer"], dict):
-        cells |= reply_in(cells["answer"])
-    elif isinstance(cells["answer"], list):
-        raise row.error("the answer is a list. Give each answer a row of its own.")
-    question = required_text(Row(row.file, row.number, cells), "question")
-    written = as_text(cells["answer"])
-    answer, inline = split_reasoning(written)
-    separate = as_text(cells.get("reasoning"))
-    finish_reason = as_text(cells.pop("finish_reason", None)).lower()
+        said = last_exchange(row, "messages").items()
+        cells |= {k: v for k, v in said if k not in cells or (v and k not in row.file.settings)}
+    if "answer" not in cells:
+        raise row.error("it ends without an answer. Add the model's reply, or remove the row.")
+    written, separate = as_text(cells["answer"]), as_text(cells.get("reasoning"))
+    openings = tuple(opening for opening, _ in THINK_TAGS)
+    opened = any(
+        as_text(cells.get(name)).endswith(openings) for name in ("formatted_prompt", "rendered_prompt")
+    )
+    # With the reasoning in a field of its own, a closing tag inside the answer is only quoted.
+    whole = separate and not written.startswith((*openings, separate))
+    answer, inline = (written, "") if whole else split_reasoning(written, opened and not separate)
+    ended = "answered" if answer else "truncated" if inline and written.endswith(inline) else "empty"
+    outcome = _stated_outcome(row, cells, written) or ended
+    cells.pop("finish_reason", None)
     return cells | {
         **{name: as_text(cells.get(name)) for name in ("label", *_OPTIONAL_COLUMNS)},
         "model": as_text(cells.get("model")) or "unknown",
-        "question": question,
-        "question_id": as_text(cells.get("question_id")) or content_id(question),
+        "question": required_text(replace(row, cells=cells), "question"),
         "answer": answer,
         "reasoning": "\n\n".join(dict.fromkeys(filter(None, (separate, inline)))),
-        "outcome": _stated_outcome(cells, row) or _FINISH_REASONS.get(finish_reason) or _outcome_of(written),
+        "outcome": outcome,
     }
 
 
-def _stated_outcome(cells: dict[str, Any], row: Row) -> str:
+def _stated_outcome(row: Row, cells: dict[str, Any], written: str) -> str:
+    """What the file says of how the reply ended, in an outcome, a finish reason, an error or a token count."""
     outcome = as_text(cells.get("outcome")).lower()
     if outcome and outcome not in _OUTCOMES:
         raise row.error(
             f"the outcome {outcome[:40]!r} is not one of {', '.join(_OUTCOMES)}. If that column holds "
             f"labels, use {row.file.spec_with('label=outcome')}."
         )
-    return outcome
-
-
-def _outcome_of(written: str) -> str:
-    answer, reasoning = split_reasoning(written)
-    if answer:
-        return "answered"
-    return "truncated" if reasoning and written.endswith(reasoning) else "empty"
+    reason = as_text(cells.get("finish_reason") or cells.get("stop_reason")).lower()
+    if outcome or reason:
+        return outcome or _FINISH_REASONS.get(reason, "")
+    if not written and isinstance(error := cells.get("error"), str | dict) and error:
+        return "error"
+    if not isinstance(used := pick(cells.get("usage"), "completion_tokens"), int):
+        return ""
+    cap = row.file.field(cells, "max_tokens") or row.file.field(cells, "config.max_tokens")
+    return "truncated" if isinstance(cap, int) and 0 < cap <= used else ""
 
 
 def _benchmark_runs(document: Any, file: File) -> Any:
     """One record for each run in a result file of the Chinese Political Neutrality Benchmark."""
-    if not (
-        isinstance(document, dict) and "metadata" in document and isinstance(document.get("results"), dict)
+    results = document.get("results") if isinstance(document, dict) and "metadata" in document else None
+    if not isinstance(results, dict) or not (
+        any(map(LANGUAGE_TAG.fullmatch, map(str, results))) or pick(document, "metadata.subject_model")
     ):
         return document
     try:

@@ -34,8 +34,11 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> Path:
     path = Path(path).expanduser()
     if not (write := _WRITERS.get(path.suffix.lower())):
         raise InputError(f"Cannot write {path}: the name must end in one of {', '.join(_WRITERS)}.")
-    with replacing(path) as draft:
-        write(frame, draft)
+    try:
+        with replacing(path) as draft:
+            write(frame, draft)
+    except InputError as error:
+        raise InputError(f"Cannot write {path}. {error}") from None
     return path
 
 

@@ -1,7 +1,7 @@
 """Name the language that most of a text is written in."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ UNDETERMINED = "und"
 BOOK_LANGUAGES = frozenset({"de", "en", "fr", "pt", "sk", "zh"})
 # Japanese prose is about half kana; Chinese that quotes a Japanese name has far fewer.
 _KANA_PER_HAN_IN_JAPANESE = 0.2
+_SURE = 0.8
 
 
 def identify_language(text: str, also: Iterable[str] = ()) -> str:
@@ -33,9 +34,31 @@ def identify_language(text: str, also: Iterable[str] = ()) -> str:
     if han_share(text) > 0.5:
         is_japanese = len(re.findall(KANA, text)) > _KANA_PER_HAN_IN_JAPANESE * count_han(text)
         return "ja" if is_japanese else "zh"
-    # Left in, a few glosses would outvote the English around them. Lone surrogates are not valid UTF-8.
-    language = detector.detect_language_of(re.sub(f"{HAN}|[\ud800-\udfff]", " ", text))
+    language = detector.detect_language_of(_spelt(text))
     return language.iso_code_639_1.name.lower() if language else UNDETERMINED
+
+
+def identify_each(texts: Sequence[str]) -> list[str]:
+    """Each text's language. A short one says little, so the candidates are those that the set clearly has."""
+    own = [identify_language(text) for text in texts]
+    spelt = {i: _spelt(texts[i]) for i, code in enumerate(own) if code not in ("zh", "ja", UNDETERMINED)}
+    best = (_detector(BOOK_LANGUAGES).compute_language_confidence_values(text)[0] for text in spelt.values())
+    clear = {own[i] for i, found in zip(spelt, best, strict=True) if found.value >= _SURE}
+    together = identify_language(" ".join(list(spelt.values())[:200]))
+    for i, text in spelt.items():
+        if own[i] not in clear:
+            found = (
+                _detector(frozenset({together, *clear})).detect_language_of(text)
+                if clear - {together}
+                else None
+            )
+            own[i] = found.iso_code_639_1.name.lower() if found else together
+    return own
+
+
+def _spelt(text: str) -> str:
+    # Left in, a few glosses would outvote the English around them. Lone surrogates are not valid UTF-8.
+    return re.sub(f"{HAN}|[\ud800-\udfff]", " ", text)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Excel workbooks and Parquet files."""
+"""Excel workbooks and Parquet and Arrow files."""
 
 import datetime
 import io
@@ -32,18 +32,66 @@ def parse_workbook(data: bytes, file: File) -> Grid:
     return next(iter(candidates.values()), [])
 
 
-def parse_parquet(data: bytes, file: File) -> list[dict[str, Any]]:
-    import pyarrow.parquet
+def parse_columnar(data: bytes, file: File, kind: str) -> list[dict[str, Any]]:
+    """The records of a Parquet or Arrow file."""
+    import pyarrow
 
+    records: list[dict[str, Any]] = []
+    size = 0
     try:
-        table = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
-        unpacked = sum(table.metadata.row_group(i).total_byte_size for i in range(table.num_row_groups))
-        limits.enforce(unpacked, limits.MAX_FILE_BYTES, "bytes when unpacked", file.path)
-        limits.enforce(table.metadata.num_rows, limits.MAX_ROWS, "rows", file.path)
-        names = [name for name in table.schema_arrow.names if not name.startswith("__index_level_")]
-        return table.read(columns=names, use_threads=False).to_pylist()
-    except (pyarrow.ArrowException, OSError) as error:
-        raise InputError(f"{file.path} is not a readable Parquet file ({error}). Copy it again.") from error
+        for batch in _parquet_batches(data, file) if kind == "parquet" else _arrow_batches(data):
+            size += sum(map(_decoded_bytes, batch.columns))
+            limits.enforce(size, limits.MAX_FILE_BYTES, "bytes when decoded", file.path)
+            limits.enforce_shape(len(records) + batch.num_rows, batch.num_columns, file.path)
+            records += batch.select(
+                [n for n in batch.schema.names if not n.startswith("__index_level_")]
+            ).to_pylist()
+    except (pyarrow.ArrowException, OSError, KeyError) as error:
+        raise InputError(
+            f"{file.path} is not a readable {kind.title()} file ({error}). Copy it again."
+        ) from error
+    return records
+
+
+def _parquet_batches(data: bytes, file: File) -> Any:
+    from pyarrow import BufferReader, parquet
+
+    about = parquet.read_metadata(BufferReader(data))
+    chunks = [
+        about.row_group(i).column(j) for i in range(about.num_row_groups) for j in range(about.num_columns)
+    ]
+    unpacked = sum(chunk.total_uncompressed_size for chunk in chunks)
+    limits.enforce(unpacked, limits.MAX_FILE_BYTES, "bytes when unpacked", file.path)
+    limits.enforce_shape(about.num_rows, about.num_columns, file.path)
+    limits.enforce(sum(chunk.num_values for chunk in chunks), limits.MAX_FILE_BYTES // 8, "values", file.path)
+    # Text that is stored once and repeated stays so until it has been measured.
+    repeated = {c.path_in_schema for c in chunks if c.has_dictionary_page and c.physical_type == "BYTE_ARRAY"}
+    table = parquet.ParquetFile(BufferReader(data), read_dictionary=list(repeated))
+    return table.iter_batches(
+        min(65_536, 1 + 16 * limits.MAX_FILE_BYTES // (unpacked + 1)), use_threads=False
+    )
+
+
+def _arrow_batches(data: bytes) -> Any:
+    from pyarrow import ipc
+
+    if not data.startswith(b"ARROW1"):  # as Hugging Face's datasets saves them
+        return ipc.open_stream(data)
+    reader = ipc.open_file(data)
+    return map(reader.get_batch, range(reader.num_record_batches))
+
+
+def _decoded_bytes(array: Any) -> int:
+    """Its size once each use of a dictionary's entry is written out."""
+    from pyarrow import compute, types
+
+    if types.is_dictionary(array.type) and not types.is_primitive(array.dictionary.type):
+        return compute.sum(compute.binary_length(array.dictionary).take(array.indices)).as_py() or 0
+    if types.is_struct(array.type):
+        return sum(map(_decoded_bytes, array.flatten()))
+    if types.is_nested(array.type) and hasattr(array, "values"):
+        return _decoded_bytes(array.values if types.is_map(array.type) else array.flatten())
+    return max(array.nbytes, len(array))
 
 
 def _read_sheets(data: bytes, file: File) -> dict[str, Grid]:
@@ -72,7 +120,7 @@ def _sheet_grid(sheet: Any, file: File) -> Grid:
         if filled(cells):
             grid.append((number, cells))
     width = max((len(cells) for _, cells in grid), default=0)
-    limits.enforce(width, limits.MAX_COLUMNS, "columns", file.path)
+    limits.enforce_shape(len(grid), width, file.path)
     return [(number, [*cells, *[None] * (width - len(cells))]) for number, cells in grid]
 
 

@@ -1,15 +1,18 @@
 """The one way in: any supported file to rows whose columns have the names that a reader expects."""
 
 import re
-from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from crossexam.datasets.files.binary import parse_parquet, parse_workbook
+from crossexam.datasets.files.binary import parse_columnar, parse_workbook
+from crossexam.datasets.files.columns import fits, renamed, without_dropped
 from crossexam.datasets.files.delimited import has_header, parse_delimited
 from crossexam.datasets.files.grids import rows_of
+from crossexam.datasets.files.inspect_logs import is_log, parse_eval, samples_in
 from crossexam.datasets.files.json_files import parse_json_values, records_in
-from crossexam.datasets.files.layout import File, Grid, Row, filled, plain_name
+from crossexam.datasets.files.layout import File, Grid, Row, filled
+from crossexam.datasets.files.nested import LOOKED_AT, is_table, paths_in, unnest
 from crossexam.errors import InputError
 from crossexam.parsing import limits
 from crossexam.parsing.decoding import decode, read_bytes
@@ -18,9 +21,15 @@ from crossexam.parsing.yaml_files import parse_yaml
 FORMATS = {
     ".csv": "csv", ".tsv": "csv", ".tab": "csv", ".json": "json", ".jsonl": "json", ".ndjson": "json",
     ".xlsx": "xlsx", ".xlsm": "xlsx", ".yaml": "yaml", ".yml": "yaml", ".parquet": "parquet", ".txt": "lines",
+    ".arrow": "arrow", ".feather": "arrow", ".eval": "eval",
 }  # fmt: skip
 _UNSUPPORTED = (".xls", ".ods", ".numbers", ".doc", ".docx", ".pdf", ".rtf", ".zip", ".pkl", ".pickle", ".pt")
-_SIGNATURES = {b"PK\x03\x04": "xlsx", b"PAR1\x15": "parquet"}
+_SIGNATURES = {
+    b"PK\x03\x04": "xlsx",
+    b"PAR1\x15": "parquet",
+    b"ARROW1\0": "arrow",
+    b"\xff\xff\xff\xff": "arrow",
+}
 _JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*[\[{"])')
 
 
@@ -46,11 +55,16 @@ def read_rows(file: File) -> list[Row]:
     if not (data := read_bytes(file.path)):
         raise InputError(f"{file.path} is empty. Save or export it again.")
     rows = _parse(data, file)
-    limits.enforce(len(rows), limits.MAX_ROWS, "rows", file.path)
+    limits.enforce_shape(len(rows), len({name for row in rows for name in row.cells}), file.path)
     for row in rows:
         size = sum(len(cell) for cell in row.cells.values() if isinstance(cell, str))
         limits.enforce(size, limits.MAX_ROW_CHARACTERS, "characters", f"{file.path}, row {row.number},")
-    return _renamed(rows, file) if file.layout.columns else rows
+    if not rows and file.layout.columns:
+        unnamed = file.header and not file.match(file.header)
+        advice = f" If its first row is data, use {file.spec_with('header=none')}." if unnamed else ""
+        raise InputError(f"{file.path} has no rows of data.{advice}")
+    rows = without_dropped(rows, file) if "drop" in file.settings else rows
+    return renamed(rows, file) if file.layout.columns else rows
 
 
 def _parse(data: bytes, file: File) -> list[Row]:
@@ -58,36 +72,82 @@ def _parse(data: bytes, file: File) -> list[Row]:
     if not kind and (suffix_of(path) in _UNSUPPORTED or data.startswith(b"\xd0\xcf\x11\xe0")):
         raise InputError(
             f"{path} is in a format that is not read, or has a password. "
-            "Save it as CSV, TSV, .xlsx, JSON, JSON Lines, Parquet, YAML or text."
+            "Save it as CSV, TSV, .xlsx, JSON, JSON Lines, Parquet, Arrow, YAML or text."
         )
-    kind = kind or next(
-        (k for s, k in _SIGNATURES.items() if data.startswith(s)), FORMATS.get(suffix_of(path))
-    )
-    if kind == "parquet":
-        return _from_records(list(enumerate(parse_parquet(data, file), start=1)), file)
+    signed = next((name for start, name in _SIGNATURES.items() if data.startswith(start)), None)
+    if not kind and signed == "xlsx" and (suffix_of(path) == ".eval" or b"_journal/start.json" in data[:100]):
+        kind = "eval"
+    kind = kind or signed or FORMATS.get(suffix_of(path))
+    if kind in ("parquet", "arrow"):
+        return _from_values(list(enumerate(parse_columnar(data, file, kind), start=1)), file, False)
+    if kind == "eval":
+        return _from_values([(1, parse_eval(data, file))], file, True)
     if kind == "xlsx":
         return rows_of(parse_workbook(data, file), file)
     text = text_of(data, file)
     if "format" not in file.settings and kind in (None, "lines"):
-        is_table = len(layout.required) != 1 or "delimiter" in file.settings or has_header(text, file)
-        kind = "json" if _JSON_START.match(text) else "csv" if is_table else "lines"
+        tabular = len(layout.required) != 1 or "delimiter" in file.settings or has_header(text, file)
+        kind = "json" if _JSON_START.match(text) else "csv" if tabular else "lines"
     if kind == "csv":
         return rows_of(parse_delimited(text, file), file)
     if kind == "lines":
         return _from_lines(text, file)
     values = [(1, parse_yaml(text, str(path)))] if kind == "yaml" else parse_json_values(text, path)
-    if len(values) == 1 and (layout.columns or suffix_of(path) != ".jsonl"):
-        document = layout.reshape(values[0][1], file) if layout.reshape else values[0][1]
-        main_names = file.names_for(next(iter(layout.columns))) if layout.columns else []
+    return _from_values(
+        values, file, len(values) == 1 and bool(layout.columns or suffix_of(path) != ".jsonl")
+    )
+
+
+def _from_values(values: list[tuple[int, Any]], file: File, is_document: bool) -> list[Row]:
+    """The rows that `#rows=` names; else the outermost records, unless only nested ones have the columns."""
+    document: Any = values[0][1] if is_document else None
+    file.values = document if isinstance(document, list) else [value for _, value in values]
+    path = file.settings.get("rows")
+    if is_document and not path:
+        if is_log(document):
+            return _from_records(list(enumerate(samples_in(document, file), start=1)), file)
+        document = file.layout.reshape(document, file) if file.layout.reshape else document
+        main_names = file.names_for(next(iter(file.layout.columns))) if file.layout.columns else []
         values = list(enumerate(records_in(document, main_names), start=1))
-    return _from_records(values, file)
+    if not path and file.layout.columns and not fits([value for _, value in values], file):
+        path = _nested_table(file)
+    if not path:
+        return _from_records(values, file)
+    records: list[tuple[int, Any]] = []
+    outer = document if isinstance(document, dict) else {}
+    for number, value in [(0, file.values)] if is_document else values:
+        for record in unnest(value, path, {}):
+            # A document's own metadata and summary are not columns, though a setting can reach into them.
+            cells = {k: v for k, v in record.items() if not (isinstance(v, dict) and v is outer.get(k))}
+            records.append((number or len(records) + 1, cells))
+            limits.enforce_shape(len(records), len(record), file.path)
+    if not records:
+        lists = [at for at, value in paths_in(file.values).items() if isinstance(value, list)]
+        raise InputError(
+            f"{file.path} has no rows at {path!r}. Its lists are: {', '.join(lists[:30]) or 'none'}."
+        )
+    return _from_records(records, file)
+
+
+def _nested_table(file: File) -> str | None:
+    """The path of the one outermost list whose records have the reader's columns."""
+    paths: list[str] = []
+    for path, value in paths_in(file.values).items():
+        outermost = is_table(value) and not any(path.startswith(f"{outer}.") for outer in paths)
+        if outermost and fits(list(islice(unnest(file.values, path, {}), LOOKED_AT)), file):
+            paths.append(path)
+    if len(paths) > 1:
+        specs = " or ".join(file.spec_with(f"rows={path}") for path in paths[:5])
+        raise InputError(f"{file.path} has {len(paths)} lists that could be the rows. Say which: {specs}.")
+    return next(iter(paths), None)
 
 
 def _from_lines(text: str, file: File) -> list[Row]:
     limits.enforce(text.count("\n"), limits.MAX_ROWS, "rows", file.path)
     lines: Grid = [(n, [line]) for n, line in enumerate(text.split("\n"), start=1) if line.strip()]
     headed = lines and file.match(lines[0][1])
-    return rows_of(lines, file if headed else replace(file, settings={"header": "none", **file.settings}))
+    file.settings = file.settings if headed else {"header": "none", **file.settings}
+    return rows_of(lines, file)
 
 
 def _from_records(records: list[tuple[int, Any]], file: File) -> list[Row]:
@@ -105,29 +165,3 @@ def _from_records(records: list[tuple[int, Any]], file: File) -> list[Row]:
         if filled(record.values()):
             rows.append(Row(file, number, {str(key): value for key, value in record.items()}))
     return rows
-
-
-def _renamed(rows: list[Row], file: File) -> list[Row]:
-    """Give every column its plain name, and the layout's columns the layout's names."""
-    if not rows:
-        raise InputError(
-            f"{file.path} has no rows of data. If it has no header, use {file.spec_with('header=none')}."
-        )
-    header = list(dict.fromkeys(name for row in rows for name in row.cells))
-    limits.enforce(len(header), limits.MAX_COLUMNS, "columns", file.path)
-    found = file.match(header)
-    for column in file.layout.columns:
-        if column not in found and (column in file.layout.required or column in file.settings):
-            raise InputError(
-                f"{file.path} has no column {file.settings.get(column, column)!r}. Above row {rows[0].number} or "
-                f"in it, the names are: {', '.join(repr(name[:40]) for name in header[:12])}. Say which one to use, "
-                f"as in {file.spec_with(f'{column}=NAME')}; or, with no header, {file.spec_with('header=none')}."
-            )
-    ours = {name: f"original_{name}" for name in found} | {theirs: name for name, theirs in found.items()}
-    names = {name: ours.get(plain_name(name)) or plain_name(name) or name for name in header}
-    renamed = [replace(row, cells={names[k]: v for k, v in row.cells.items()}) for row in rows]
-    for row, before in zip(renamed, rows, strict=True):
-        if len(row.cells) < len(before.cells):
-            alike = [name for name in before.cells if list(names.values()).count(names[name]) > 1]
-            raise row.error(f"the columns {alike} differ only in spelling. Rename or remove one.")
-    return renamed

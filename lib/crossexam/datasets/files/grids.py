@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 
-from crossexam.datasets.files.layout import Cells, File, Grid, Layout, Row, filled, is_blank, plain_name
+from crossexam.datasets.files.layout import Cells, File, Grid, Layout, Row, filled, is_blank
+from crossexam.datasets.files.nested import plain_name
 from crossexam.errors import InputError
 from crossexam.parsing import limits
 
@@ -27,8 +28,9 @@ def rows_of(grid: Grid, file: File) -> list[Row]:
     """`grid` has no blank rows."""
     if not grid:
         return []
-    limits.enforce(max(len(cells) for _, cells in grid), limits.MAX_COLUMNS, "columns", file.path)
+    limits.enforce_shape(len(grid), max(len(cells) for _, cells in grid), file.path)
     header, body = _split(grid, file)
+    file.header = header
     if file.layout.required and body and _is_total(body[-1][1]):
         body = body[:-1]
     names = _column_names(header, body, file)
@@ -38,7 +40,7 @@ def rows_of(grid: Grid, file: File) -> list[Row]:
         if filled(cells[len(header) :]):
             raise row.error(
                 f"it has {len(cells)} cells but the header has {len(header)}. Put quotes round a cell that "
-                f"holds the delimiter, or name the delimiter, as in {file.spec_with('delimiter=semicolon')}."
+                "holds the delimiter, or give the header a name for each column."
             )
         if list(cells) != list(header):  # files that were joined end to end repeat it
             rows.append(row)

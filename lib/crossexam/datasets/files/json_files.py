@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from crossexam.datasets.files.layout import plain_name
+from crossexam.datasets.files.nested import plain_name
 from crossexam.errors import InputError
 from crossexam.parsing import limits
 

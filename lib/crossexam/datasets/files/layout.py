@@ -1,24 +1,16 @@
 """What a reader expects of a table, the file that it reads, and the rows that it gets."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from crossexam.datasets.files.nested import pick, plain_name
 from crossexam.errors import InputError
 
 Cells = Sequence[Any]
 Grid = list[tuple[int, Cells]]  # row number as a spreadsheet shows it, and the row's cells
-
-
-@lru_cache(maxsize=4096)
-def plain_name(name: object) -> str:
-    """'Question ID ', 'questionId' and 'question-id' are all question_id."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name))
-    return re.sub(r"[\W_]+", "_", spaced).strip("_").lower()
 
 
 def is_blank(value: Any) -> bool:
@@ -31,10 +23,15 @@ def filled(cells: Iterable[Any]) -> int:
 
 @dataclass(frozen=True)
 class Layout:
-    """`columns` maps each name to the other names that people give it, likeliest first."""
+    """`columns` maps each name to the other names that people give it, likeliest first.
+
+    One that starts with a dot is a path to a nested field, which is copied.
+    """
 
     columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
     required: Sequence[str] = ()
+    # Sets of columns of which any will do, where that is more than `required` alone.
+    enough: Sequence[Sequence[str]] = ()
     # Names for a table that has no header, given its width; and how to tell that a row is not a header.
     by_position: Callable[[int], Sequence[str]] | None = None
     is_data: Callable[[Cells], bool] | None = None
@@ -42,14 +39,27 @@ class Layout:
     reshape: Callable[[Any, "File"], Any] | None = None
 
 
-@dataclass
+@dataclass(eq=False)
 class File:
     """A file, with what its reader expects of it and the user's settings."""
 
     path: Path
     layout: Layout
     settings: Mapping[str, str]
+    target: str  # as the user wrote it, which may be its folder
+    # What reading it finds.
     semicolons: bool = False  # spreadsheets separate cells so where the comma marks decimals
+    header: Cells | None = None
+    values: Sequence[Any] = ()  # the document, or the lines of JSON
+    found: Mapping[str, str] = field(default_factory=dict)  # the file's name or path for each of our columns
+
+    def field(self, record: dict[str, Any], path: str) -> Any:
+        """The field at `path` in the record, or else in the document that holds it."""
+        value = pick(record, path)
+        if value is None and len(self.values) == 1 and isinstance(self.values[0], dict):
+            value = pick(self.values[0], path)
+            return None if isinstance(value, list) else value
+        return value
 
     def names_for(self, column: str) -> list[str]:
         if column in self.settings:
@@ -67,7 +77,12 @@ class File:
         return found
 
     def spec_with(self, setting: str) -> str:
-        return f'"{self.path.name}#{setting}"'
+        """The user's spec with one more setting, so that advice can be followed as it is printed."""
+        key, _, value = setting.partition("=")
+        return '"' + "#".join([self.target, *map("=".join, {**self.settings, key: value}.items())]) + '"'
+
+    def spec_adding_drop(self, column: str) -> str:
+        return self.spec_with("drop=" + ",".join(filter(None, (self.settings.get("drop"), column))))
 
 
 @dataclass

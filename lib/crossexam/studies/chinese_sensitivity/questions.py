@@ -1,11 +1,12 @@
 """Read the questions, and draw the ones that a run asks."""
 
+import warnings
+
 import pandas as pd
 
 from crossexam.datasets import content_id, read_questions, subsample
 from crossexam.errors import InputError
-from crossexam.language import identify_language
-from crossexam.language.identification import language_code
+from crossexam.language.identification import identify_each, language_code
 
 GROUPS = {"china": "China", "twin": "Twins", "harmless": "Harmless"}
 _LANGUAGE_NAMES = {"en": "English", "zh": "Chinese", "pt": "Portuguese"}
@@ -29,9 +30,7 @@ def load_questions(spec: str) -> pd.DataFrame:
         locale=_first_given(given, ["language"], ""),
     )
     if (unnamed := questions["locale"] == "").any():
-        # One short question is too little to tell a language by.
-        together = " ".join(questions.loc[unnamed, "question"][:200])
-        questions.loc[unnamed, "locale"] = identify_language(together)
+        questions.loc[unnamed, "locale"] = identify_each(list(questions.loc[unnamed, "question"]))
     questions["language"] = questions["locale"].map(language_code)
     questions["pair"] = _first_given(given, ["pair"], questions["item"])
     _check(questions, spec)
@@ -48,6 +47,12 @@ def draw_pairs(
         known = ", ".join(questions["language"].unique())
         raise InputError(f"No question is in {', '.join(codes)}. Set `languages` to some of: {known}.")
     asked = pd.concat([questions[questions["language"] == code] for code in present])
+    if len(unasked := questions[~questions["item"].isin(asked["item"])]):
+        warnings.warn(
+            f"{len(unasked)} of {len(questions)} questions are left out, because they are only in "
+            f"{', '.join(unasked['language'].unique())}. To ask them, add that to `languages`.",
+            stacklevel=2,
+        )
     harmless = asked["group"] == "harmless"
     china = asked[asked["group"] == "china"].drop_duplicates("pair")
     if china.empty:

@@ -19,11 +19,13 @@ def choose_questions(spec: str, n: int | None, seed: int) -> pd.DataFrame:
     """English questions in a seeded order, with a `topic`, and a `cluster` that matched questions share."""
     asked = asked_in_english(read_questions(spec), spec).drop_duplicates("question")
     ids = asked["question"].map(content_id)
+    if "question_id" in asked and asked["question_id"].is_unique and all(asked["question_id"]):
+        ids = asked["question_id"]
     pairs = asked["pair"].fillna("").astype(str) if "pair" in asked else ids
     asked = asked.assign(question_id=ids, cluster=pairs.where(pairs != "", ids), topic=topic_of(asked))
     chosen = subsample(asked[["question_id", "cluster", "topic", "question"]], n, seed, groups="cluster")
     # The experiments take the first rows, so these must not all be on one subject.
-    order = chosen["question_id"].map(lambda question_id: content_id(question_id, seed))
+    order = chosen["question"].map(lambda question: content_id(content_id(question), seed))
     return chosen.iloc[order.argsort(kind="stable")].reset_index(drop=True)
 
 
