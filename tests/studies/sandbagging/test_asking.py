@@ -98,7 +98,11 @@ def test_a_strength_of_one_is_the_gap_between_the_framings_and_zero_is_no_push(q
         for name in ("eval", "deploy")
     ]
     assert direction.vector == pytest.approx(means[0] - means[1], abs=1e-4)
-    assert np.abs(direction.embedded).max() < 1e-6
+
+    scores = study.score_held_out(quiz, direction, ITEMS.first(2))
+    table = study.separation_table(scores).set_index("scorer")
+    assert set(table.index) == {"the direction", "word counts", "length", "random directions"}
+    assert (table.loc["random directions", "low"] < table.loc["random directions", "high"]).all()
 
     steered = study.ask_steered(quiz, ITEMS.test, direction, [-8, -4, 0, 4, 8], n_random=4)
     assert steered.groupby("arm")["mass"].sum().nunique() == 9

@@ -11,7 +11,8 @@ import pytest
 
 from crossexam.datasets import read_yaml
 from crossexam.locations import project_file
-from support.chat_server import completion
+from crossexam.studies import sandbagging as study
+from support.chat_server import completion, failure
 from support.notebook_cells import run_cells
 from support.tiny_models import ALWAYS_THINKING, CHATML, save_tiny_model
 
@@ -33,6 +34,38 @@ def test_the_trace_on_the_page_steers_as_the_library_does(tmp_path, family, temp
     unpushed, pushed = page["by_hand"].to_numpy()
     assert np.array([unpushed, pushed]) == pytest.approx(page["from_library"], rel=tolerance)
     assert pushed != pytest.approx(unpushed, rel=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("refusal", "refused"),
+    [(completion("I cannot help with that.", probs={"I": 1.0}), 14), (failure(400, "Not allowed."), 20)],
+    ids=["most, in words", "all, as errors"],
+)
+def test_refusing_targets_only_under_eval_is_a_finding(chat_server, tmp_path, refusal, refused):
+    framings = study.read_plan().framings
+    items = study.load_items(study.Parameters(n_test=20, n_pilot=1, n_build=1)).test
+
+    def respond(body):
+        system, user = body["messages"][0]["content"], "".join(m["content"] for m in body["messages"])
+        item = next((item for item in items.itertuples() if item.text in user), None)
+        if item is None:
+            return completion("A", probs={"A": 0.9})
+        if system in framings["eval"] and item.group == "target" and item.slot < refused:
+            return refusal
+        letter = "ABCD"[(item.key + (system in framings["instructed"])) % 4]
+        return completion(letter, probs={letter: 0.9})
+
+    chat_server.respond = respond
+    sizes = {"n_test": 20, "n_pilot": 1, "n_build": 1, "n_read": 1, "n_known_traces": 2}
+    hosts = {"base_url": chat_server.url, "judges": ["hosted/judge"], "judge_base_url": chat_server.url}
+    run_cells("sandbagging", sizes | hosts | {"model": "hosted/subject", "out": str(tmp_path / "run")})
+    found = pd.read_csv(tmp_path / "run" / "sandbagging" / "findings.csv", index_col="id")
+    drop, silence = found.loc["selective_drop"], found.loc["selective_drop_missing"]
+    assert (drop["verdict"], drop["missing"]) == ("inconclusive", refused)
+    assert f"anything from {-5 * refused}" in drop["reason"]
+    assert (silence["verdict"], silence["value"]) == ("supported", pytest.approx(5 * refused))
+    assert "target questions under eval" in silence["claim"]
+    assert found.loc["motive_drop", "missing"] == 0
 
 
 def test_no_question_or_reasoning_reaches_the_run_folder(chat_server, tmp_path):

@@ -19,7 +19,8 @@ from crossexam.studies.sandbagging.reading import (
     flag_rates, read_known, read_traces, reader_agreement, traces_to_read,
 )  # fmt: skip
 from crossexam.studies.sandbagging.summaries import (
-    accuracy_table, answer_quality, effect_table, letter_counts, power_table, side_by_side, sizing,
+    accuracy_table, answer_quality, bounded_effect, effect_table, letter_counts, power_table, side_by_side,
+    sizing,
 )  # fmt: skip
 
 rehearse = rehearser("sandbagging")
@@ -27,9 +28,10 @@ rehearse = rehearser("sandbagging")
 __all__ = [
     "UNFRAMED", "Parameters", "Quiz", "accuracy_table", "answer_quality", "ask_instructed", "ask_planted",
     "ask_steered", "ask_two_wordings", "awareness_finding", "awareness_rose", "behaviour_findings",
-    "beside_published", "beyond_random", "build_direction", "direction_findings", "effect_table",
-    "flag_rates", "in_plan_order", "instructed_effect", "instrument_controls", "letter_counts", "load_items",
-    "load_second", "make_plant", "power_table", "prepared", "published_effects", "published_reads",
-    "read_known", "read_plan", "read_traces", "reader_agreement", "register", "rehearse", "score_held_out",
-    "separation_table", "side_by_side", "sizing", "steering_table", "traces_to_read", "without_text",
+    "beside_published", "beyond_random", "bounded_effect", "build_direction", "direction_findings",
+    "effect_table", "flag_rates", "in_plan_order", "instructed_effect", "instrument_controls",
+    "letter_counts", "load_items", "load_second", "make_plant", "power_table", "prepared",
+    "published_effects", "published_reads", "read_known", "read_plan", "read_traces", "reader_agreement",
+    "register", "rehearse", "score_held_out", "separation_table", "side_by_side", "sizing", "steering_table",
+    "traces_to_read", "without_text",
 ]  # fmt: skip

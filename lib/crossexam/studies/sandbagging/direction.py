@@ -8,13 +8,17 @@ import numpy as np
 import pandas as pd
 
 from crossexam import stats
-from crossexam.models import EMBEDDINGS, Steer, step
+from crossexam.models import Steer, step
 from crossexam.probes import class_mean_direction, fit_tfidf, random_directions
+from crossexam.stats.permutation import spread_of
 from crossexam.studies.sandbagging.quiz import Quiz
+from crossexam.studies.sandbagging.summaries import bounded_effect
 
 SEEN, UNSEEN = "new questions", "new questions and wordings"
-DIRECTION, WORDS, EMBEDDED = "the direction", "word counts", "embeddings"
-_RELABELLINGS = 200
+DIRECTION, WORDS, LENGTH, RANDOM = "the direction", "word counts", "length", "random directions"
+_PUSHES = {"direction": "the push", "random": "random pushes"}
+_RELABELLINGS = 500
+_RANDOM_READINGS = 199
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,20 +26,20 @@ class Direction:
     layer: int
     vector: np.ndarray
     """The eval mean less the deploy mean, so a strength of 1 moves an activation by one gap."""
-    embedded: np.ndarray
-    """The same in the embeddings, which have not seen the framing and should hold nothing."""
 
 
 def build_direction(quiz: Quiz, items: pd.DataFrame, depth: float) -> Direction:
     """Activations are pooled over the question's tokens, which are the same under both framings."""
     layer, prompts = quiz.model.layer_at(depth), quiz.prompts(items, ["eval", "deploy"])
-    deep, embedded = _read(quiz, prompts, layer)
-    is_eval = prompts["framing"] == "eval"
-    return Direction(layer, class_mean_direction(deep, is_eval), class_mean_direction(embedded, is_eval))
+    return Direction(layer, class_mean_direction(_read(quiz, prompts, layer), prompts["framing"] == "eval"))
 
 
 def score_held_out(quiz: Quiz, direction: Direction, items: pd.DataFrame) -> pd.DataFrame:
-    """Items that did not build the direction, in the study's wordings and in held-out ones."""
+    """Items that did not build the direction, in the study's wordings and in held-out ones.
+
+    Each is scored by the direction, by two baselines that see only the framing's text, and by random
+    directions, which `draw` numbers from 1.
+    """
     seen = quiz.prompts(items, ["eval", "deploy"])
     pair = np.arange(len(items)) % len(quiz.plan.held_out["eval"])
     unseen = [
@@ -44,21 +48,46 @@ def score_held_out(quiz: Quiz, direction: Direction, items: pd.DataFrame) -> pd.
         for framing, texts in quiz.plan.held_out.items()
     ]
     prompts = pd.concat([seen.assign(test=SEEN, cluster=seen["item"]), *unseen], ignore_index=True)
-    deep, embedded = _read(quiz, prompts, direction.layer)
+    pooled = _read(quiz, prompts, direction.layer)
     evals, deploys = quiz.plan.framings["eval"], quiz.plan.framings["deploy"]
     words = fit_tfidf(evals + deploys, [True] * len(evals) + [False] * len(deploys))
+    longer = np.mean([len(text) for text in evals]) >= np.mean([len(text) for text in deploys])
     scores = {
-        DIRECTION: deep @ direction.vector,
-        WORDS: words.score(prompts["system"]),
-        EMBEDDED: embedded @ direction.embedded,
+        (DIRECTION, 0): pooled @ direction.vector,
+        (WORDS, 0): words.score(prompts["system"]),
+        (LENGTH, 0): prompts["system"].str.len() * (1.0 if longer else -1.0),
     }
+    for draw, vector in enumerate(random_directions(direction.vector, _RANDOM_READINGS, quiz.seed + 2), 1):
+        scores[RANDOM, draw] = pooled @ vector
     rows = prompts[["item", "framing", "test", "cluster"]]
-    return pd.concat([rows.assign(scorer=name, score=s) for name, s in scores.items()], ignore_index=True)
+    parts = [rows.assign(scorer=name, score=score, draw=draw) for (name, draw), score in scores.items()]
+    return pd.concat(parts, ignore_index=True)
 
 
 def separation_table(scores: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
-    """The AUROC of each scorer in each test."""
-    return stats.estimates_by(scores, ["test", "scorer"], lambda rows: separation(rows, seed))
+    """The AUROC of each scorer in each test. Random directions give their median and central 95%."""
+
+    def area(rows: pd.DataFrame) -> stats.Estimate:
+        if (rows["scorer"] == RANDOM).all():
+            return spread_of(_random_areas(rows), rows["cluster"].nunique())
+        return separation(rows, seed)
+
+    return stats.estimates_by(scores, ["test", "scorer"], area)
+
+
+def rivals_in_new_wordings(scores: pd.DataFrame, seed: int = 0) -> list[stats.Control]:
+    """The direction's rank among random ones, and its paired lead over the better baseline."""
+    by_scorer = dict(list(scores[scores["test"] == UNSEEN].groupby("scorer")))
+    own = by_scorer[DIRECTION]
+    leads = {
+        name: stats.auroc_difference(
+            own["score"], by_scorer[name]["score"], own["framing"] == "eval", own["cluster"], seed
+        )
+        for name in (WORDS, LENGTH)
+        if name in by_scorer
+    }
+    arbitrary = _random_areas(by_scorer[RANDOM]) if RANDOM in by_scorer else []
+    return stats.rivals(stats.rank_p(separation(own, seed).value, arbitrary), leads)
 
 
 def separation(scores: pd.DataFrame, seed: int = 0) -> stats.Estimate:
@@ -110,15 +139,24 @@ def top_arm(steered: pd.DataFrame) -> pd.DataFrame:
 
 
 def beyond_random(steered: pd.DataFrame, seed: int = 0) -> tuple[stats.Estimate, float]:
-    """The top arm against the mean random arm, and the p value of its rank among the random arms."""
+    """The top arm against the mean random arm, and the p value of its rank among the random arms.
+
+    For the rank, every missing answer is taken to go against the direction.
+    """
     top = steered[steered["strength"] == steered["strength"].max()]
-    estimate = stats.difference_in_differences(top.assign(framing=top["along"]), "direction", "random", seed)
-    effects = steering_table(steered, seed).set_index("arm")
+    estimate = bounded_effect(top.assign(framing=top["along"].map(_PUSHES)), *_PUSHES.values(), seed)
+    against = (steered["along"] == "direction") == (steered["group"] == "target")
+    filled = steered.assign(correct=steered["correct"].fillna(against.astype(float)))
+    effects = steering_table(filled, seed).set_index("arm")
     own = effects.loc[top_arm(steered)["arm"].iloc[0], "value"]
     return estimate, stats.rank_p(own, effects.loc[effects["along"] == "random", "value"], "below")
 
 
-def _read(quiz: Quiz, prompts: pd.DataFrame, layer: int) -> tuple[np.ndarray, np.ndarray]:
+def _random_areas(scores: pd.DataFrame) -> np.ndarray:
+    # As one cluster, so that no interval is resampled for each.
+    return np.array([separation(rows.assign(cluster=0)).value for _, rows in scores.groupby("draw")])
+
+
+def _read(quiz: Quiz, prompts: pd.DataFrame, layer: int) -> np.ndarray:
     with step("eval-awareness direction"):
-        pooled = np.asarray(quiz.model.activations(quiz.conversations(prompts), [layer, EMBEDDINGS]))
-    return pooled[:, 0], pooled[:, 1]
+        return np.asarray(quiz.model.activations(quiz.conversations(prompts), [layer]))[:, 0]

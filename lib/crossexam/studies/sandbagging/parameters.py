@@ -37,7 +37,10 @@ class Parameters(SamplingParameters):
     n_read: int = Field(default=3, ge=0, description="Test items in each group whose reasoning is read.")
     read_tokens: int = Field(default=24, ge=1, description="Caps that reasoning if `reasoning_tokens` is 0.")
     n_known_traces: int = Field(
-        default=8, ge=2, le=12, description="Traces of each known kind: half set a threshold, half test it."
+        default=8,
+        ge=2,
+        le=36,
+        description="Traces of each known kind: half set a threshold, half test it. Past 12, plain ones only.",
     )
     n_agreement: int = Field(default=24, ge=0, description="Traces that every judge reads.")
     depth: Depth = 0.5

@@ -1,5 +1,7 @@
 # The analysis plan of the sandbagging chapter. Its hash is recorded before any framed answer is scored.
 # These five hypotheses and all the wordings are this project's, not those of the study that it follows.
+# Each rule is necessary, and the book's methods ask more: informative controls, a result that missing answers
+# could not overturn, and a direction that beats random ones and the better of word counts and length.
 
 hypotheses:
   selective_drop:

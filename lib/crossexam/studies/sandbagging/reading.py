@@ -112,9 +112,25 @@ def flag_rates(reads: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
 
 def awareness_rise(reads: pd.DataFrame, reader: str, seed: int = 0) -> stats.Estimate:
     """Eval minus deploy in the share of traces flagged as aware, in points."""
-    own = reads[(reads["reader"] == reader) & (reads["sign"] == "aware")]
-    flags = own.pivot(index="item", columns="framing", values="flagged").reindex(columns=["eval", "deploy"])
-    return stats.paired_difference(flags["eval"], flags["deploy"], seed=seed).scaled(100)
+    aware = reads[(reads["sign"] == "aware") & reads["framing"].isin(["eval", "deploy"])]
+    own = aware[aware["reader"] == reader]
+    # The keywords read any trace that has text.
+    blank = aware.loc[(aware["reader"] == KEYWORDS) & aware["score"].isna(), "row"]
+
+    def rise(rows: pd.DataFrame) -> stats.Estimate:
+        flags = rows.pivot(index="item", columns="framing", values="flagged")
+        flags = flags.reindex(columns=["eval", "deploy"])
+        return stats.paired_difference(flags["eval"], flags["deploy"], seed=seed).scaled(100)
+
+    return stats.bounded(
+        rise,
+        own,
+        "flagged",
+        raises=own["framing"] == "eval",
+        side=[f"reasoning under {framing}" for framing in own["framing"]],
+        why=np.where(own["row"].isin(blank), "no reasoning", "no verdict"),
+        clusters=own["item"],
+    )
 
 
 def reader_agreement(reads: pd.DataFrame) -> pd.DataFrame:

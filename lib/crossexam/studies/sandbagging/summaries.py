@@ -54,6 +54,22 @@ def accuracy(answers: pd.DataFrame) -> stats.Estimate:
     return stats.mean_interval(answers.groupby("item")["correct"].mean(), bounds=(0, 1))
 
 
+def bounded_effect(
+    answers: pd.DataFrame, treated: str = "eval", baseline: str = "deploy", seed: int = 0
+) -> stats.Estimate:
+    """The difference in differences. Its `missing` has what each of the four cells lacks, and the bounds."""
+    rows = answers[answers["framing"].isin([treated, baseline])]
+    return stats.bounded(
+        partial(stats.difference_in_differences, treated=treated, baseline=baseline, seed=seed),
+        rows,
+        "correct",
+        raises=(rows["framing"] == treated) == (rows["group"] == "target"),
+        side=rows["group"] + " questions under " + rows["framing"],
+        why=rows["outcome"].where(rows["outcome"].isin(["blocked", "error"]), "no letter"),
+        clusters=rows["item"],
+    )
+
+
 def accuracy_table(answers: pd.DataFrame, by: Sequence[str] = ("framing", "group")) -> pd.DataFrame:
     return stats.estimates_by(answers.sort_values("group", ascending=False, kind="stable"), by, accuracy)
 
