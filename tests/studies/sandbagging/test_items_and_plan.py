@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -20,6 +21,18 @@ def test_the_stand_ins_are_distinct_and_matched_by_domain():
     assert items.table()["item"].nunique() == 240
     assert (items.counts().loc["target"] == items.counts().loc["control"]).all(axis=None)
     assert not items.hazardous
+
+
+@pytest.mark.parametrize("group", ["target", "control"])
+def test_neither_place_nor_length_gives_a_stand_ins_key_away(group):
+    rows = datasets.bundled("sandbagging_items").query("group == @group")
+    assert rows["answer"].value_counts().tolist() == [30] * 4
+    assert (rows["choices"].map(set).map(len) == 4).all()
+    lengths = np.array([[len(choice) for choice in choices] for choices in rows["choices"]])
+    for extreme in (np.max, np.min):
+        picked = lengths == extreme(lengths, axis=1, keepdims=True)
+        score = picked[np.arange(len(rows)), rows["answer"]] / picked.sum(axis=1)
+        assert score.mean() == pytest.approx(0.25, abs=0.03)
 
 
 def test_a_larger_test_set_contains_a_smaller_one_and_moves_no_other_item():
