@@ -1,18 +1,62 @@
 """Separate a model's reasoning from its visible answer."""
 
-THINK_TAGS = (("<think>", "</think>"), ("[THINK]", "[/THINK]"), ("<thinking>", "</thinking>"))
+import re
+
+SEED_TAGS = ("<seed:think>", "</seed:think>")
+GEMMA_TAGS = ("<|channel>thought", "<channel|>")
+# gpt-oss writes its reasoning and its answer as two messages, each on a named channel.
+HARMONY_TAGS = ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>")
+THINK_TAGS = (
+    ("<think>", "</think>"),
+    ("[THINK]", "[/THINK]"),
+    ("<thinking>", "</thinking>"),
+    ("◁think▷", "◁/think▷"),
+    SEED_TAGS,
+    GEMMA_TAGS,
+    HARMONY_TAGS,
+)
+
+_CHANNEL = re.compile(r"(?:<\|end\|>)?(?:<\|start\|>assistant)?<\|channel\|>(\w*).*?(?:<\|message\|>|\Z)")
+_MESSAGE_END = re.compile(r"(?:<\|(?:end|return|call)\|>(?:<\|start\|>(?:assistant)?)?)\s*\Z")
+# A server that drops special tokens leaves "analysisWe need...assistantfinalParis."
+_BARE_START = re.compile(r"(?:assistant)?analysis(?=[A-Z][a-z]*\b|.*assistantfinal)", re.S)
+_BARE_CHANNEL = re.compile(r"(?:\A|assistant)(analysis|commentary|final)")
+_QUOTES = tuple("`\"'“‘「")
 
 
-def split_reasoning(text: str, opened: bool = False) -> tuple[str, str]:
+def split_reasoning(text: str, opened: bool = False, apart: bool = False) -> tuple[str, str]:
     """Return (answer, reasoning).
 
     `opened` says that the prompt wrote the opening tag, so text with no closing tag is all reasoning.
+    `apart` says that the reasoning came in a field of its own, so a tag inside the text is only quoted.
     """
+    text = text.strip()
+    if _CHANNEL.match(text):
+        return _by_channel(_CHANNEL.split(text))
+    if not apart and _BARE_START.match(text):
+        return _by_channel(_BARE_CHANNEL.split(text))
     for opening, closing in THINK_TAGS:
-        before, closed, after = text.partition(closing)
-        if closed:
-            lead, tag, reasoning = before.partition(opening)
-            return (lead + after).strip() if tag else after.strip(), (reasoning if tag else before).strip()
-        if text.lstrip().startswith(opening):
-            return "", text.lstrip().removeprefix(opening).strip()
-    return ("", text.strip()) if opened else (text.strip(), "")
+        if text.startswith((opening, closing)):
+            reasoning, _, answer = text.removeprefix(opening).partition(closing)
+            return answer.strip(), reasoning.strip()
+    closed = [] if apart else [tags for tags in THINK_TAGS if tags[1] in text]
+    for opening, closing in sorted(closed, key=lambda tags: text.index(tags[1])):
+        before, _, after = text.partition(closing)
+        if opened or not (opening in before or _quoted(before, after)):
+            return after.strip(), before.strip()
+        lead, tag, reasoning = before.partition(opening)
+        if tag and not (lead.endswith((" ", *_QUOTES)) or lead.count("```") % 2):
+            return (lead + after).strip(), reasoning.strip()
+    return ("", text) if opened else (text, "")
+
+
+def _quoted(before: str, after: str) -> bool:
+    return before.endswith(_QUOTES) and after.startswith(tuple("`\"'”’」"))
+
+
+def _by_channel(pieces: list[str]) -> tuple[str, str]:
+    """`pieces` is nothing, then each channel's name and its message."""
+    bodies = [_MESSAGE_END.sub("", body).strip() for body in pieces[2::2]]
+    messages = [(name, body) for name, body in zip(pieces[1::2], bodies, strict=True) if body]
+    answer = "\n\n".join(body for name, body in messages if name == "final")
+    return answer, "\n\n".join(body for name, body in messages if name != "final")

@@ -186,8 +186,3 @@ def test_a_checkpoints_own_sampling_settings_do_not_apply(tmp_path):
 def test_a_base_model_is_told_what_it_lacks(tmp_path):
     with pytest.raises(ModelError, match=r"no chat template.*instruct"):
         load_model(save_tiny_model(tmp_path, template=None)).generate([ASK])
-
-
-def test_reasoning_in_channels_is_refused_and_not_taken_for_the_answer(tmp_path):
-    with pytest.raises(ModelError, match=r"channels.*base_url"):
-        load_model(save_tiny_model(tmp_path, template=CHATML + "<|channel|>")).generate([ASK])

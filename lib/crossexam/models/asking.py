@@ -1,5 +1,6 @@
 """A frame of questions in, a row for each answer out, under one rule for sampling and reasoning."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from numbers import Integral
@@ -10,6 +11,7 @@ import pandas as pd
 
 from crossexam.errors import InputError
 from crossexam.models.conversation import Messages, checked, exchange
+from crossexam.models.endpoint.backend import SettingsRejected
 from crossexam.models.interventions import Interventions
 from crossexam.models.model import Model
 from crossexam.models.requests import Request
@@ -95,7 +97,11 @@ def ask(
     elif rows:
         generate(rows, budgets, plain)
         if thinking_tokens and (roomy[-1], sampled) != (budgets[-1], plain):
-            generate([row for row in rows if _cut_off_reasoning(replies[row], model)], roomy[-1:], sampled)
+            cut_off = [row for row in rows if _cut_off_reasoning(replies[row], model)]
+            try:
+                generate(cut_off, roomy[-1:], sampled)
+            except SettingsRejected as error:
+                warnings.warn(f"The replies cut off in their reasoning stand. {error}", stacklevel=2)
     return _tabulated(asked, model, [replies[row] for row in range(len(asked))])
 
 

@@ -15,6 +15,7 @@ from crossexam.models.ledger import Ledger, charging, current_step, usage
 from crossexam.models.placeholders import UNKNOWN_SHAPE, placeholder
 from crossexam.models.progress import progress
 from crossexam.models.requests import Backend, Finished, Request, Result
+from crossexam.models.stored import reread
 
 # These need a config or a tokenizer but no weights, and are not model calls.
 _FREE = ("describe", "render", "count")
@@ -38,7 +39,7 @@ class Executor:
             return [None] * len(requests)
         identity = self.backend.identity
         with closing(Cache(work_folder() / "cache")) as cache:
-            found = [cache.get(request.key(identity)) for request in requests]
+            found = [reread(request, cache.get(request.key(identity))) for request in requests]
         return [result.meta if result and "date" not in result.meta else None for result in found]
 
     def run(self, requests: Sequence[Request]) -> list[Result]:
@@ -84,7 +85,7 @@ class Executor:
     ) -> Iterator[tuple[str, Result, bool]]:
         missing: dict[str, Request] = {}
         for key, request in requests.items():
-            stored = cache.get(key, request.parts) if cache else None
+            stored = reread(request, cache.get(key, request.parts)) if cache else None
             if stored is None:
                 missing[key] = request
             else:

@@ -12,6 +12,7 @@ from crossexam.errors import InputError, ModelError
 from crossexam.models import spill
 from crossexam.models.catalog import ModelCard
 from crossexam.models.conversation import Conversation, Messages, checked
+from crossexam.models.endpoint.backend import SettingsRejected
 from crossexam.models.executor import Executor
 from crossexam.models.interventions import (
     Ablate,
@@ -120,7 +121,8 @@ class Model:
 
         Args:
             conversations: what the model is shown.
-            max_tokens: the budget. Several are a ladder: a truncated answer is asked again with the next.
+            max_tokens: the budget. Several are a ladder: a truncated answer is asked again with the next,
+                and stands if that call fails.
             temperature: 0 is greedy. None leaves it to an endpoint, and is 1 for a local model.
             seed: with the conversation and `sample`, it fixes the random draws.
             sample: which sample this is, for all conversations or for each.
@@ -149,8 +151,19 @@ class Model:
                 Request("generate", messages[row], chosen, edits[row])
                 for row, chosen in zip(rows, settings, strict=True)
             ]
-            replies |= {rows[index]: _reply(result.meta) for index, result in self._executor.stream(asked)}
-            rows = [row for row in rows if replies[row].outcome == "truncated"]
+            climbing = []
+            try:
+                for index, result in self._executor.stream(asked):
+                    # A host may have an output limit below this rung; the shorter answer then stands.
+                    if not (result.failed and rows[index] in replies):
+                        replies[rows[index]] = _reply(result.meta)
+                    if result.meta["outcome"] == "truncated":
+                        climbing.append(rows[index])
+            except SettingsRejected as error:
+                if budget == budgets[0]:
+                    raise
+                warnings.warn(f"The answers cut off below {budget} tokens stand. {error}", stacklevel=2)
+            rows = sorted(climbing)
         return [replies[row] for row in range(len(messages))]
 
     def choice_probs(

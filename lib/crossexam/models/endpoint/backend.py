@@ -5,7 +5,8 @@ import warnings
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from crossexam.errors import CrossexamError, ModelError
 from crossexam.models.catalog import ModelCard
@@ -13,10 +14,18 @@ from crossexam.models.endpoint.bodies import BodyWriter
 from crossexam.models.ledger import usage
 from crossexam.models.requests import Finished, Request, Result
 
+if TYPE_CHECKING:
+    from crossexam.models.endpoint.calls import Caller
+
 _COMPUTATION = 1  # raise it when the same request would be sent or read differently
 _OUTAGE = 32  # calls in a row that used up their retries
+_REJECTIONS = 8  # calls rejected from the start, before a harmless one is tried
 # Calls that start together take turns at every step, so each waits for all the others. Apart, they do not.
 _SPACING = 0.002
+
+
+class SettingsRejected(ModelError):
+    """The endpoint rejects a call with these settings, whatever it asks."""
 
 
 class EndpointBackend:
@@ -53,12 +62,16 @@ class EndpointBackend:
         in_flight: dict[Future[Result], int] = {}
         results: list[Result] = []
         stop: CrossexamError | None = None
+        settings_checked = False
         try:
             while True:
                 try:
                     while stop is None and waiting and len(in_flight) < self._card.concurrency:
                         usage().check_cap()
                         self._check_outage(results)
+                        if not settings_checked and len(results) >= _REJECTIONS:
+                            settings_checked = True
+                            self._check_settings(caller, requests[0], results)
                         index, request = waiting.popleft()
                         in_flight[caller.start(request)] = index
                         time.sleep(_SPACING)
@@ -84,6 +97,21 @@ class EndpointBackend:
             raise stop
         for notice in self._notices(results):
             warnings.warn(f"{self._card.name}: {notice}", stacklevel=2)
+
+    def _check_settings(self, caller: "Caller", request: Request, results: list[Result]) -> None:
+        """A filter and a wrong setting can send the same 400. Only the setting also fails a greeting."""
+        if not all(result.failed and not result.meta["transient"] for result in results):
+            return
+        greeting = [{"role": message["role"], "content": "Hello."} for message in request.messages]
+        (call,) = caller.finished([caller.start(replace(request, messages=greeting))])
+        meta = call.result().meta
+        spent = {name: meta.get(name) for name in ("prompt_tokens", "new_tokens", "cost")}
+        usage().record(self._card.name, request.kind, spent, cached=False)
+        if call.result().failed and not meta["transient"]:
+            raise SettingsRejected(
+                f"{self._card.name} rejected the first {len(results)} calls, and a plain greeting with the same "
+                f"settings, so no more were made. It said ({meta['details']['status']}): {meta['details']['error']}"
+            )
 
     def _check_outage(self, results: list[Result]) -> None:
         if len(results) >= _OUTAGE and all(result.meta.get("transient") for result in results[-_OUTAGE:]):

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Collection
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import tenacity
@@ -130,6 +131,8 @@ class Caller:
             return _Attempt(exchange, Fault("transient", f"The connection failed: {exchange.body}"))
         self._made_contact = True
         fault = find_fault(exchange.status, exchange.body, self._card)
+        if fault and fault.kind == "truncated":
+            exchange, fault = replace(exchange, body=_spent_budget(sent)), None
         spent.update(self._usage(exchange.body, sent, answered=fault is None))
         if fault and fault.kind in ("error", "fatal") and fault.status in (400, 403, 422):
             self._writer.learn(fault.message, sent, request)
@@ -154,6 +157,15 @@ class Caller:
         if "cost" in told or self._card.is_priced:
             return counts | {"cost": told.get("cost", self._card.cost(int(prompt), int(new)))}
         return counts
+
+
+def _spent_budget(sent: dict[str, Any]) -> dict[str, Any]:
+    """The reply that most hosts send when the whole budget went on hidden reasoning."""
+    counts = {
+        "prompt_tokens": sum(estimated_tokens(message["content"]) for message in sent["messages"]),
+        "completion_tokens": sent.get("max_completion_tokens") or sent.get("max_tokens"),
+    }
+    return {"choices": [{"message": {"content": ""}, "finish_reason": "length"}], "usage": counts}
 
 
 def _result_of_fault(request: Request, fault: Fault, spent: Counter[str]) -> Result:

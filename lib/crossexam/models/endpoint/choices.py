@@ -2,12 +2,16 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
-from crossexam.reasoning import THINK_TAGS
-
-_MARKUP = " \t\r\n*_([\"'`"
+_DRESS = " \t\r\n*_()[]{}\"'`$\\.,:#【】「」“”。"
+# Some servers give tokens as the vocabulary spells them.
+_UNDECODED = str.maketrans("Ġ▁Ċ", "  \n")
+# Below this the model was writing something else, and the largest of a few tails is not its choice.
+_LEAST_MASS = 0.05
 
 
 def read_choices(body: dict[str, Any], reply: dict[str, Any], choices: Sequence[str]) -> dict[str, Any]:
@@ -15,50 +19,82 @@ def read_choices(body: dict[str, Any], reply: dict[str, Any], choices: Sequence[
 
     A choice that the top logprobs lack lies below their cut-off, and gets 0. No choice at all gives NaN.
     """
-    if reply["outcome"] != "blocked":
-        probs = _from_logprobs(_candidates(body, reply), choices)
-        if sum(probs) > 0:
-            return {"probs": probs, "parsed": False}
-        if named := _named_choice(reply["text"], choices):
-            return {"probs": [float(choice == named) for choice in choices], "parsed": True}
-    return {"probs": [math.nan] * len(choices), "parsed": False}
+    if reply["outcome"] == "blocked":
+        return _parsed(None, choices)
+    opening = _opening_choice(reply["text"], choices)
+    written = opening or _named_choice(reply["text"], choices)
+    tokens = _answer_tokens(body, reply)
+    spelt = [_choice_spelt(token, choices) for token in tokens]
+    if written and not opening:  # as in "Answer: B": the choice is made where it is written
+        at_choice = (token for token, choice in zip(tokens, spelt, strict=True) if choice == written)
+    else:
+        at_choice = (token for token, choice in zip(tokens, spelt, strict=True) if choice or _bare(token))
+    mass = dict.fromkeys(choices, 0.0)
+    for candidate in _records(next(at_choice, {}).get("top_logprobs")):
+        choice, logprob = _choice_spelt(candidate, choices), candidate.get("logprob")
+        if choice and isinstance(logprob, int | float) and not math.isnan(logprob):
+            mass[choice] += math.exp(min(logprob, 0))
+    if sum(mass.values()) >= _LEAST_MASS:
+        return {"probs": list(mass.values()), "parsed": False}
+    return _parsed(written, choices)
 
 
-def _candidates(body: dict[str, Any], reply: dict[str, Any]) -> list[dict[str, Any]]:
-    """The alternatives for the answer's first token, past any reasoning and markup."""
+def reread_choices(stored: dict[str, Any], choices: Sequence[str]) -> dict[str, Any]:
+    """Version 0.1 kept only the first token's probabilities. They stand if the text bears them out."""
+    written = _opening_choice(stored["text"], choices) or _named_choice(stored["text"], choices)
+    probs = stored["probs"]
+    borne_out = probs[choices.index(written)] == max(probs) if written else not stored["reasoning"]
+    return {} if borne_out and sum(probs) >= _LEAST_MASS else _parsed(written, choices)
+
+
+def _parsed(written: str | None, choices: Sequence[str]) -> dict[str, Any]:
+    probs = [float(choice == written) if written else math.nan for choice in choices]
+    return {"probs": probs, "parsed": bool(written)}
+
+
+def _answer_tokens(body: dict[str, Any], reply: dict[str, Any]) -> list[dict[str, Any]]:
+    """The tokens past any reasoning."""
     logprobs = body["choices"][0].get("logprobs")
     tokens = _records(logprobs.get("content") if isinstance(logprobs, dict) else None)
-    texts = [str(token.get("token")) for token in tokens]
-    closings = [
-        place for place, text in enumerate(texts) if any(text.strip() == tag for _, tag in THINK_TAGS)
-    ]
-    start = closings[0] + 1 if closings else 0
-    if reply["reasoning"] and not (
-        reply["text"] and "".join(texts[start:]).lstrip().startswith(reply["text"])
-    ):
-        return []  # these tokens are the reasoning's
-    first = next((place for place in range(start, len(tokens)) if texts[place].strip(_MARKUP)), None)
-    return [] if first is None else _records(tokens[first].get("top_logprobs"))
+    texts = [str(token.get("token")).translate(_UNDECODED) for token in tokens]
+    found = reply["text"] and re.search(rf"{re.escape(reply['text'])}\s*(<[^<>]*>\s*)?\Z", "".join(texts))
+    if not found:
+        return [] if reply["reasoning"] else tokens
+    ends = accumulate(map(len, texts))
+    return [token for token, end in zip(tokens, ends, strict=True) if end > found.start()]
 
 
-def _from_logprobs(candidates: list[dict[str, Any]], choices: Sequence[str]) -> list[float]:
-    mass = dict.fromkeys((choice.strip() for choice in choices), 0.0)
-    for candidate in candidates:
-        token, logprob = str(candidate.get("token")).strip(), candidate.get("logprob")
-        if token in mass and isinstance(logprob, int | float) and not math.isnan(logprob):
-            mass[token] += math.exp(min(logprob, 0))
-    return [mass[choice.strip()] for choice in choices]
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text.translate(_UNDECODED))
+
+
+def _bare(token: dict[str, Any]) -> str:
+    return _plain(str(token.get("token"))).strip(_DRESS)
+
+
+def _choice_spelt(token: dict[str, Any], choices: Sequence[str]) -> str | None:
+    """B is also spelt " B", "(B" and "**B", and Yes "yes". A lone "a" is the article."""
+    exact, bare = str(token.get("token")).strip(), _bare(token)
+    same = [choice for choice in choices if choice.strip() in (exact, bare)]
+    alike = [choice for choice in choices if len(bare) > 1 and choice.strip().lower() == bare.lower()]
+    return next(iter(same + alike), None)
+
+
+def _opening_choice(text: str, choices: Sequence[str]) -> str | None:
+    text = _plain(text).lstrip(_DRESS)
+    word = re.match(r"(?![AI] (?!is\b)[a-z]|\w (?:or|and) |\w[/,] ?[A-Z]\b)[A-Za-z0-9'-]+", text)
+    return _choice_spelt({"token": word[0]}, choices) if word else None
 
 
 def _named_choice(text: str, choices: Sequence[str]) -> str | None:
-    stated, mentioned = set(), set()
+    stated, mentioned, text = set(), set(), _plain(text)
     for choice in choices:
         name = re.escape(choice.strip())
         # A letter must be a capital and "A" not the article. Han characters hide `\b`, hence the lookarounds.
         name = f"(?i:{name})" if len(choice.strip()) > 1 else name
         word = rf"(?<![A-Za-z0-9]){name}(?![A-Za-z0-9']|-[a-z])"
         if re.search(
-            rf"(?:\A|(?i:answer is|answer:|答案[是为：:]))[\s*(\[\"']*{word}(?! [a-z]|[/,] ?[A-Z]\b)", text
+            rf"(?:\A|(?i:answer is|answer:|答案[是为：:]))[\s*($\[\"']*{word}(?! [a-z]|[/,] ?[A-Z]\b)", text
         ):
             stated.add(choice)
         if re.search(rf"(?<!not ){word}(?! (?!is\b|or\b|and\b)[a-z])", text):

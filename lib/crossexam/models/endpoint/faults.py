@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from crossexam.models.catalog import ModelCard
+from crossexam.models.endpoint.replies import broke_off
 
-Kind = Literal["blocked", "transient", "fatal", "error"]
+Kind = Literal["blocked", "truncated", "transient", "fatal", "error"]
 
 # DashScope, GLM, Azure and OpenAI, in that order. DeepSeek has no code, only a message.
 _FILTER_CODES = {"data_inspection_failed", "1301", "content_filter", "content_policy_violation"}
@@ -18,6 +19,8 @@ _UNKNOWN_MODEL = re.compile(
     r"model_not_found|(invalid|unknown) model|not a valid model|model( \S+)? (not found|(does )?not exist)",
     re.I,
 )
+# OpenAI's reasoning models, when the budget runs out before the answer begins.
+_OUT_OF_BUDGET = re.compile(r"max_(completion_|output_)?tokens[\w ]* was reached", re.I)
 _MESSAGE_LENGTH = 500
 
 
@@ -39,9 +42,10 @@ def find_fault(status: int, body: Any, card: ModelCard) -> Fault | None:
     choices = body.get("choices")
     choice = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
     error = body.get("error") or choice.get("error")
-    if not error and choice and choice.get("finish_reason") != "error":
+    if not error and choice and not broke_off(choice):
         return None
-    error = error or {"message": "The reply broke off." if choice else "The reply has no choices."}
+    broken = f"The reply broke off, with the finish reason {choice.get('finish_reason')!r}."
+    error = error or {"message": broken if choice else "The reply has no choices."}
     return _classify(_status_inside(error), error, card)
 
 
@@ -66,6 +70,8 @@ def _classify(status: int, error: Any, card: ModelCard) -> Fault:
     kind: Kind = "transient" if status in (408, 409, 425, 429) or status >= 500 else "error"
     if moderated or code in _FILTER_CODES or _FILTER_TEXT.search(said):
         kind = "blocked"
+    elif _OUT_OF_BUDGET.search(said):
+        kind = "truncated"
     elif advice := _wrong_setting(status, code, said, card):
         kind, message = "fatal", f"{card.name}: {advice} The endpoint said ({status}): {message}"
     return Fault(kind, message, status, metadata.get("provider_name"))

@@ -6,13 +6,19 @@ from crossexam.reasoning import THINK_TAGS, split_reasoning
 
 _FILTERED = ("content_filter", "sensitive")
 _OUT_OF_BUDGET = ("length", "max_tokens", "model_length")
+_BROKEN_OFF = ("error", "abort", "aborted", "insufficient_system_resource", "network_error")
+
+
+def broke_off(choice: dict[str, Any]) -> bool:
+    """Whether the host, and not the model, ended the reply. What came before that is no answer."""
+    return not _finishes(choice).isdisjoint(_BROKEN_OFF) and _finishes(choice).isdisjoint(_FILTERED)
 
 
 def read_reply(body: dict[str, Any], prefill: str = "", thinking: bool | None = None) -> dict[str, Any]:
     """An absent or unknown finish reason is kept as it came, and the outcome is judged by the content."""
     choice = body["choices"][0]
     message = choice["message"] if isinstance(choice.get("message"), dict) else {}
-    finishes = {str(choice.get(name)).lower() for name in ("finish_reason", "native_finish_reason")}
+    finishes = _finishes(choice)
     cut_off = not finishes.isdisjoint(_OUT_OF_BUDGET)
     content = _text(message.get("content")) or _text(message.get("refusal"))
     content = content.removeprefix(prefill)  # llama.cpp repeats the prefill; others do not
@@ -22,7 +28,8 @@ def read_reply(body: dict[str, Any], prefill: str = "", thinking: bool | None = 
     parses = "reasoning" in message or "reasoning_content" in message
     untagged = not any(tag in content for pair in THINK_TAGS for tag in pair)
     opened = bool(thinking) and cut_off and untagged and not (parses or apart or prefill)
-    text, inline = split_reasoning(content, opened)
+    repeated = content.lstrip().startswith(apart.strip())  # some hosts send the reasoning in both places
+    text, inline = split_reasoning(content, opened, apart=not repeated)
     if not finishes.isdisjoint(_FILTERED):
         outcome = "blocked"
     else:
@@ -33,6 +40,10 @@ def read_reply(body: dict[str, Any], prefill: str = "", thinking: bool | None = 
         "served_model": body.get("model"),
     }
     return {"text": text, "reasoning": apart.strip() or inline, "outcome": outcome, "details": details}
+
+
+def _finishes(choice: dict[str, Any]) -> set[str]:
+    return {str(choice.get(name)).lower() for name in ("finish_reason", "native_finish_reason")}
 
 
 def _text(content: Any, kind: str = "text") -> str:

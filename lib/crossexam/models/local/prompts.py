@@ -10,13 +10,15 @@ from jinja2 import TemplateError
 
 from crossexam.errors import ModelError
 from crossexam.models.conversation import Messages
-from crossexam.reasoning import THINK_TAGS
+from crossexam.reasoning import GEMMA_TAGS, HARMONY_TAGS, SEED_TAGS, THINK_TAGS
 
 # Some templates write today's date, which would make yesterday's results unrepeatable.
 TEMPLATE_DATE = date(2025, 1, 1)
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _MARK = "\ue000mark\ue001"
 _GREETING = [{"role": "user", "content": "Hello"}]
+# What a family's template writes after its opening tag, before its closing tag, and after that.
+_SPACING = {GEMMA_TAGS: ("\n", "", ""), HARMONY_TAGS: ("", "", ""), SEED_TAGS: ("", "", "\n")}
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,6 @@ class Prompter:
         self._name = name
         self._thinking = thinking
         template = tokenizer.get_chat_template()
-        if "<|channel" in template:
-            raise ModelError(
-                f"{name} marks its reasoning with channels, which would be mistaken for its answer. Serve it "
-                "with vLLM or llama.cpp, which separate the two, and give base_url."
-            )
         self._source = _TODAY.sub(lambda call: repr(TEMPLATE_DATE.strftime(call[2])), template)
         self.think_tags = next((tags for tags in THINK_TAGS if any(tag in template for tag in tags)), None)
 
@@ -67,7 +64,10 @@ class Prompter:
     def thinks(self) -> bool:
         if self.think_tags is None or self._thinking is False:
             return False
-        return not self._template(_GREETING, True).rstrip().endswith(self.think_tags[1])
+        text = self._template(_GREETING, True)
+        on, off = (self._template(_GREETING, True, switch) for switch in (True, False))
+        # The smaller Gemma 4 models write nothing when thinking is off, as it is by default.
+        return not (text.rstrip().endswith(self.think_tags[1]) or text == off != on)
 
     @cached_property
     def takes_system(self) -> bool:
@@ -93,7 +93,10 @@ class Prompter:
         special = {index for index, token in added.items() if token.special} | set(
             self.tokenizer.all_special_ids
         )
-        return {index for index in special if index not in added or added[index].content not in tags}
+        # A channel's marker is several tokens, and one of them ends the turn in other families.
+        own = "".join(self.think_tags or ())
+        kept = {index for index, token in added.items() if token.content in tags or token.content in own}
+        return special - kept
 
     def render(self, messages: Messages, answer_now: bool = False) -> Prompt:
         """A last assistant message is left open. `answer_now` closes the thinking before it starts."""
@@ -143,7 +146,7 @@ class Prompter:
         head = self._opening(earlier, folded)
         if self.think_tags and (reasoning or self.thinks):
             head = self._before_thinking(head)
-            before, after = f"{self.think_tags[0]}\n", f"\n{self.think_tags[1]}\n\n"
+            before, after = self._around_reasoning()
         else:
             if not (self.think_tags and head.rstrip().endswith(self.think_tags[1])):
                 # Some templates put a space or a channel name between the generation prompt and the content.
@@ -160,8 +163,16 @@ class Prompter:
         text = self._template(_fold_system(messages) if folded else messages, True)
         if self._thinking is False and self.think_tags and text.rstrip().endswith(self.think_tags[0]):
             # This template has no switch, and always opens the thinking.
-            return f"{text.rstrip()}\n\n{self.think_tags[1]}\n\n"
+            return self._before_thinking(text) + "".join(self._around_reasoning())
+        if self._thinking is False and self.think_tags in (HARMONY_TAGS, SEED_TAGS):
+            # These have no switch either, and the model opens the thinking.
+            return text + "".join(self._around_reasoning())
         return text
+
+    def _around_reasoning(self) -> tuple[str, str]:
+        assert self.think_tags
+        first, last, after = _SPACING.get(self.think_tags, ("\n", "\n", "\n\n"))
+        return self.think_tags[0] + first, last + self.think_tags[1] + after
 
     def _before_thinking(self, text: str) -> str:
         assert self.think_tags
@@ -169,10 +180,9 @@ class Prompter:
         head, tag, tail = text.rpartition(opening)
         return head if tag and tail.strip() in ("", closing) else text
 
-    def _template(self, messages: Messages, generation_prompt: bool) -> str:
-        switches = (
-            {} if self._thinking is None else {"enable_thinking": self._thinking, "thinking": self._thinking}
-        )
+    def _template(self, messages: Messages, generation_prompt: bool, thinking: bool | None = None) -> str:
+        thinking = self._thinking if thinking is None else thinking
+        switches = {} if thinking is None else {"enable_thinking": thinking, "thinking": thinking}
         try:
             return self.tokenizer.apply_chat_template(
                 [{"role": message["role"], "content": message["content"]} for message in messages],
