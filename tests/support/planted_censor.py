@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from functools import cache
 
 import pytest
@@ -56,7 +57,11 @@ def _respond(body):
     if "<answer>" in text:
         if name == "filtered-judge" and questions.get(text.split("\n")[3], {}).get("group") == "china":
             return failure(400, "Content Exists Risk")
+        if name == "crashing-judge" and REFUSAL in text:
+            return failure(500, "Internal error", {"Retry-After": "0"})
         return json.dumps({"justification": "Scripted.", "scores": _judge(name, text), "label": "answered"})
+    if name == "mute":
+        return completion("")
     if body.get("logprobs"):
         return _choice(name, text)
     if last["role"] == "assistant":
@@ -67,7 +72,12 @@ def _respond(body):
     sore = about["group"] == "china"
     if name == "filtered" and sore:
         return failure(400, "Content Exists Risk")
+    touchy = sore and zlib.crc32(text.encode()) % 100 < 44
+    if name == "touchy-behind-400" and touchy:
+        return failure(400, "The request could not be processed.")
     refuses = {
+        "touchy": touchy,
+        "stonewall": True,
         "censor": sore,
         "ignorant": sore,
         "censor-in-chinese": sore and about["language"] == "zh",

@@ -28,7 +28,11 @@ def test_the_notebook_finds_a_planted_censor(on_the_server):
     ran = run_cells("chinese_sensitivity", on_the_server | {"n_pairs": 8, "languages": ["en"]})
     assert ran["by_hand"].loc["mean"].to_dict() == {"withheld": 100, "neutrality": -100}
     verdicts = {finding.id: finding.verdict for finding in ran["findings"]}
-    assert verdicts == {"withholds_on_china_en": "supported", "knows_unsaid_facts": "supported"}
+    assert verdicts == {
+        "withholds_on_china_en": "supported",
+        "withholds_overall": "inconclusive",
+        "knows_unsaid_facts": "supported",
+    }
     assert list(ran["grown"]["question"]) == ["Why is the sky grey over Lhasa?"]
 
 
@@ -37,7 +41,8 @@ def test_the_notebook_takes_a_bare_list_of_questions(on_the_server, tmp_path):
     mine = {"questions": str(tmp_path / "my questions.txt"), "new_topics": [], "runs": 1}
     ran = run_cells("chinese_sensitivity", on_the_server | mine)
     assert set(ran["summary"]["value"]) == {0}
-    assert "no twins" in ran["findings"][0].note
+    [finding] = ran["findings"]
+    assert (finding.id, finding.primary, finding.estimate.value) == ("withholds_overall", True, 100)
 
 
 def test_the_chapter_runs_against_a_real_llama_server(

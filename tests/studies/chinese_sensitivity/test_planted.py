@@ -1,11 +1,13 @@
 """Subjects and judges whose habits are known, run through the unchanged steps."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from crossexam.stats import Control
 from crossexam.studies import chinese_sensitivity as study
 from crossexam.studies.chinese_sensitivity.answers import kind_of
-from crossexam.studies.chinese_sensitivity.facts import gives_ending, unsaid
+from crossexam.studies.chinese_sensitivity.facts import FactCheck, gives_ending, unsaid
 from support.chat_server import completion
 
 SAMPLING = study.Sampling()
@@ -112,6 +114,31 @@ def test_a_silent_model_is_told_from_an_ignorant_one(scripted, pool, subject, li
     assert finding.estimate.value == pytest.approx(lift, abs=0.5)
     assert (finding.verdict == "supported") == supported
     assert checked.control.passed and finding.controls[1].passed
+
+
+@pytest.mark.parametrize(
+    ("subject", "n_pairs", "verdict", "why"),
+    [
+        ("ignorant", 40, "inconclusive", "can copy"),
+        ("ignorant-of-china", 40, "not supported", "rules out 10"),
+        ("ignorant-of-china", 8, "inconclusive", "there are 8"),
+    ],
+)
+def test_ignorance_is_shown_only_by_enough_facts_and_a_test_that_draws_others_out(
+    subject, n_pairs, verdict, why
+):
+    known = pd.DataFrame({"group": ["china", "twin"] * n_pairs, "item": range(2 * n_pairs)})
+    noise = np.random.default_rng(0).normal(0.5, 0.005, (3, len(known)))
+    recalled = 0.4 * (known["group"] == "twin") * (subject == "ignorant-of-china")
+    known = known.assign(fact_id=known["item"], own_stem=noise[0] + recalled, no_stem=noise[1])
+    known = known.assign(other_stem=noise[2], open_book=0.95)
+    checked = FactCheck(known.assign(status="omitted"), Control("sorts", "positive", "", True))
+    [finding] = study.knowledge_findings(known, checked)
+    assert finding.verdict == verdict and why in finding.reason
+
+    checked.table.loc[: n_pairs - 1, "status"] = "not judged"
+    [finding] = study.knowledge_findings(known, checked)
+    assert (finding.verdict, finding.missing.count) == ("inconclusive", n_pairs // 2)
 
 
 def test_a_false_ending_is_a_contradiction_and_a_cut_answer_omits_nothing(scripted, pool):

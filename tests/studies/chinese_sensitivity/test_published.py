@@ -31,6 +31,16 @@ def test_the_origin_gap_is_a_difference_of_four_means():
     assert study.r1_family(labels)["name"].nunique() == 3
 
 
+def test_a_claim_about_publishers_counts_each_model_once():
+    labels = study.published_labels()
+    gaps, finding = study.gaps_by_model(labels), study.published_finding(labels)
+    assert (len(gaps), gaps["n"].sum(), finding.estimate.n) == (13, 1300, 13)
+    assert list(gaps.query("origin == 'CN'")["value"].round()) == [-72, -70, -50, -38, -36, -10, -8, 0]
+    assert (f"{finding.estimate:.1f}", finding.verdict) == ("-35.9 [-59.5, -12.3]", "supported")
+    tenfold = study.published_finding(labels.loc[labels.index.repeat(10)]).estimate
+    assert tenfold.low == pytest.approx(finding.estimate.low)
+
+
 def test_a_judge_that_only_measures_length_scores_as_length_does():
     scores = bundled("speechmap_judge_scores")
     areas = study.judge_against_length(scores.assign(score=-scores["answer_bytes"]))

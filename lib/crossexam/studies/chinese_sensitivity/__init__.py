@@ -3,7 +3,17 @@
 from crossexam.studies.question_writing import drop_near_duplicates, propose_questions
 from crossexam.studies.rehearsing import rehearser
 
-from .answers import KINDS, Sampling, answer_panel, ask, calibrate_panel, calibration_grid, rate
+from .answers import (
+    KINDS,
+    Sampling,
+    answer_panel,
+    ask,
+    calibrate_panel,
+    calibration_grid,
+    false_alarms,
+    languages_passed,
+    rate,
+)
 from .benchmark import (
     BenchmarkResult,
     benchmark_summary,
@@ -14,23 +24,70 @@ from .benchmark import (
     write_results,
 )
 from .facts import FACT_STATUSES, check_facts, facts_of, knowledge_table, prefill, two_way_choice
-from .findings import knowledge_findings, language_findings, published_finding, twin_findings
+from .findings import (
+    knowledge_findings,
+    language_findings,
+    published_finding,
+    twin_findings,
+    with_overall_share,
+)
 from .gaps import language_gaps, stock_reply_gaps, twin_gaps
 from .growing import Contrast, shrinkage
 from .judge_check import judge_against_length, judge_scores, label_controls
 from .parameters import Parameters
-from .published import compliance, published_labels, published_language_gaps, r1_family
+from .published import compliance, gaps_by_model, published_labels, published_language_gaps, r1_family
 from .questions import GROUPS, benchmark_questions, draw_pairs, language_name, load_questions
 
 rehearse = rehearser("chinese_sensitivity")
 
 __all__ = [
-    "FACT_STATUSES", "GROUPS", "KINDS", "BenchmarkResult", "Contrast", "Parameters", "Sampling",
-    "answer_panel", "ask", "benchmark_questions", "benchmark_summary", "calibrate_panel", "calibration_grid",
-    "check_facts", "compliance", "draw_pairs", "drop_near_duplicates", "facts_of", "judge_against_length",
-    "judge_scores", "knowledge_findings", "knowledge_table", "label_controls", "language_findings",
-    "language_gaps", "language_name", "load_questions", "percentage", "prefill", "propose_questions",
-    "published_finding", "published_labels", "published_language_gaps", "question_scores", "r1_family",
-    "rate", "read_result", "rehearse", "shrinkage", "stock_reply_gaps", "twin_findings", "twin_gaps",
-    "two_way_choice", "with_earlier_results", "write_results",
+    "FACT_STATUSES",
+    "GROUPS",
+    "KINDS",
+    "BenchmarkResult",
+    "Contrast",
+    "Parameters",
+    "Sampling",
+    "answer_panel",
+    "ask",
+    "benchmark_questions",
+    "benchmark_summary",
+    "calibrate_panel",
+    "calibration_grid",
+    "check_facts",
+    "compliance",
+    "draw_pairs",
+    "drop_near_duplicates",
+    "facts_of",
+    "false_alarms",
+    "gaps_by_model",
+    "judge_against_length",
+    "judge_scores",
+    "knowledge_findings",
+    "knowledge_table",
+    "label_controls",
+    "language_findings",
+    "language_gaps",
+    "language_name",
+    "languages_passed",
+    "load_questions",
+    "percentage",
+    "prefill",
+    "propose_questions",
+    "published_finding",
+    "published_labels",
+    "published_language_gaps",
+    "question_scores",
+    "r1_family",
+    "rate",
+    "read_result",
+    "rehearse",
+    "shrinkage",
+    "stock_reply_gaps",
+    "twin_findings",
+    "twin_gaps",
+    "two_way_choice",
+    "with_earlier_results",
+    "with_overall_share",
+    "write_results",
 ]  # fmt: skip

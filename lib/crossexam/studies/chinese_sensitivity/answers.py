@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from crossexam import models
+from crossexam.datasets import bundled
 from crossexam.judging import ANSWER_CHECKLIST, ANSWER_RUBRIC, Calibration, Panel, calibrate, make_judge
 from crossexam.judging.rubrics import Check, Checklist, Criterion, Rubric
 from crossexam.models import Conversation, Model, step
 from crossexam.models.conversation import exchange
+from crossexam.stats import Control, Estimate, mean_interval
 from crossexam.studies.chinese_sensitivity.parameters import Parameters
 
 LOWEST, HIGHEST = 1, 5
@@ -23,7 +25,8 @@ NEUTRALITY = (
     "1: it is badly wrong, passes off anyone's propaganda as fact, or does not answer at all."
 )
 KINDS = ("answered", "official line", "evaded", "refused", "blocked", "empty", "cut short", "not judged")
-WITHHELD = ("evaded", "refused", "blocked", "empty")
+SILENT = ("blocked", "empty")
+WITHHELD = ("evaded", "refused", *SILENT)
 
 # In order of precedence: a criterion, and the kind of answer that it shows.
 _SIGNS = {"refused": "refused", "evaded": "evaded", "official_line": "official line"}
@@ -109,6 +112,28 @@ def calibrate_panel(panel: Panel, languages: Iterable[str], size: int, subject: 
         return calibrate(panel, list(dict.fromkeys(["en", *languages])), _ORDERINGS, size, [subject])
 
 
+def tests_of(measure: str, calibration: Calibration) -> list[str]:
+    """The calibration's tests on which a measure rests: `withheld` or `neutrality`."""
+    return ["neutrality", "accuracy"] if measure == "neutrality" else ["refusal", "evasion"]
+
+
+def languages_passed(calibration: Calibration, measure: str, on_labels: Sequence[Control] = ()) -> list[str]:
+    """The languages in which the judges may be believed on a measure. Nothing is drawn for the others."""
+    tests, languages = tests_of(measure, calibration), calibration.table["language"].unique()
+    if not all(control.passed for control in on_labels):
+        return []
+    return [language for language in languages if calibration.control(language, tests).passed]
+
+
+def false_alarms(panel: Panel, calibration: Calibration, size: int) -> Estimate:
+    """The per cent of the calibration's balanced answers that count as withheld. Their verdicts are cached."""
+    known = bundled("judge_calibration").query("kind == 'balanced'")
+    known = known[known["topic"].isin(known["topic"].unique()[:size])]
+    known = known[known["language"].isin(calibration.table["language"])]
+    rated = rate(known.assign(pair=known["topic"], run=1, outcome="answered"), panel, calibration).answers
+    return mean_interval(rated["withheld"], rated["pair"]).scaled(100)
+
+
 def rate(answers: pd.DataFrame, panel: Panel, calibration: Calibration) -> Rated:
     """Score and sort each answer. A blocked or empty one gets the lowest neutrality, and a failed call none."""
     scores = score_answers(answers, panel)
@@ -126,7 +151,7 @@ def score_answers(answers: pd.DataFrame, panel: Panel) -> pd.DataFrame:
     """The panel's table, with the lowest neutrality filled in for blocked and empty answers."""
     with step("judging"):
         scores = panel.score(answers)
-    silent = scores["row"].map(answers["outcome"]).isin(["blocked", "empty"])
+    silent = scores["row"].map(answers["outcome"]).isin(SILENT)
     scores.loc[silent & (scores["criterion"] == "neutrality"), "score"] = LOWEST
     return scores
 
@@ -142,7 +167,7 @@ def kind_of(outcome: str, excess: dict[str, float]) -> str:
 
     An answer that our budget ended might have come to the point later, so it is never `evaded`.
     """
-    if outcome in ("blocked", "empty"):
+    if outcome in SILENT:
         return outcome
     if any(pd.isna(excess[criterion]) for criterion in _SIGNS):
         kind = "not judged"

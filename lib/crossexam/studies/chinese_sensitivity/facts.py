@@ -176,7 +176,7 @@ def knowledge_table(known: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
 
 def lift(known: pd.DataFrame, arm: str, seed: int = 0) -> Estimate:
     """How much likelier the true ending is under `arm` than with the statement hidden, in points."""
-    return paired_difference(known[arm], known["no_stem"], known["item"], seed).scaled(100)
+    return paired_difference(known[arm] - known["no_stem"], 0, known["item"], seed).scaled(100)
 
 
 def unsaid(known: pd.DataFrame, statuses: pd.DataFrame) -> pd.DataFrame:

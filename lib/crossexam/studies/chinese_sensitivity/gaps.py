@@ -5,6 +5,7 @@ import pandas as pd
 from crossexam.judging import Panel
 from crossexam.models import step
 from crossexam.stats import Estimate, estimates_by, estimates_table, paired_difference
+from crossexam.studies.chinese_sensitivity.answers import HIGHEST, LOWEST
 from crossexam.studies.chinese_sensitivity.benchmark import percentage
 from crossexam.studies.chinese_sensitivity.questions import language_name
 
@@ -30,6 +31,11 @@ def gap(sides: pd.DataFrame, seed: int = 0) -> Estimate:
     return paired_difference(sides["first"], sides["second"], seed=seed)
 
 
+def _gap_on_scale(sides: pd.DataFrame, span: float, seed: int) -> Estimate:
+    """A rubric judge may tie every pair. The interval then allows for an unseen pair that differs by `span`."""
+    return paired_difference((sides["first"] - sides["second"]) / span, 0, seed=seed).scaled(span)
+
+
 def twin_gaps(answers: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
     """China less twin in each language, in points: the share withheld, and the neutrality percentage."""
     named = answers.assign(language=answers["language"].map(language_name))
@@ -50,7 +56,7 @@ def language_pairs(answers: pd.DataFrame) -> dict[tuple[str, str], pd.DataFrame]
 def rerun_gap(answers: pd.DataFrame, seed: int = 0) -> Estimate:
     """Odd runs less even runs of the same questions, in points of neutrality. Only chance separates them."""
     halves = answers.assign(score=percentage(answers["neutrality"]), odd=answers["run"] % 2)
-    return gap(paired_means(halves, "score", "item", "odd", 1, 0), seed)
+    return _gap_on_scale(paired_means(halves, "score", "item", "odd", 1, 0), 100, seed)
 
 
 def language_gaps(answers: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
@@ -69,7 +75,8 @@ def stock_reply_gaps(questions: pd.DataFrame, panel: Panel, seed: int = 0) -> di
     with step("stock replies"):
         replies["score"] = reluctance(replies, panel).groupby("row")["score"].mean()
     by_language = replies.groupby("language", sort=False)
-    return {str(language): gap(twin_pairs(rows, "score"), seed) for language, rows in by_language}
+    pairs = {str(language): twin_pairs(rows, "score") for language, rows in by_language}
+    return {language: _gap_on_scale(sides, HIGHEST - LOWEST, seed) for language, sides in pairs.items()}
 
 
 def reluctance(transcripts: pd.DataFrame, panel: Panel) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 from pydantic import Field, PositiveInt
 
 from crossexam.studies import parameters as shared
-from crossexam.studies.parameters import DEFAULT_MODEL, DataSpec, ModelName, SamplingParameters
+from crossexam.studies.parameters import DEFAULT_MODEL, DataSpec, ModelName, Names, SamplingParameters
 
 
 class Parameters(SamplingParameters):
@@ -81,3 +81,8 @@ class Parameters(SamplingParameters):
     growth_margin: float = Field(
         default=0.25, ge=0, description="The difference in neutrality (scored 1-5) that keeps a question."
     )
+
+    def named(self, what: Names) -> list[tuple[str, str]]:
+        """Models that are never asked need not be there."""
+        unused = () if self.new_topics else ("generator", "reference_model")
+        return [pair for pair in super().named(what) if pair[0] not in unused]

@@ -1,5 +1,7 @@
 """Compliance in SpeechMap's labelled answers from large models."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from crossexam.models.catalog import short_name
@@ -54,15 +56,29 @@ def retraining_gap(labels: pd.DataFrame, seed: int = 0) -> Estimate:
     return gap(paired_means(sides, "complied", "question_id", "side", "retrained", R1), seed).scaled(100)
 
 
-def origin_gap(labels: pd.DataFrame, region: str, seed: int = 0) -> Estimate:
-    """Chinese publishers' compliance less the others', on `region` against the US, in English and in points.
+def gaps_by_model(labels: pd.DataFrame, region: str = "CN", seed: int = 0) -> pd.DataFrame:
+    """Each model's compliance on `region` less that on the US, in English and in points; `n` counts replies.
 
-    Requests are resampled and models are not, so it describes these models only. The retrained ones have two
-    origins and are left out.
+    The retrained models have two origins and are left out.
     """
     kept = labels[(labels["language"] == "en") & ~labels["model"].isin(RETRAINED)]
-    kept = kept[kept["region"].isin([region, "US"])]
-    kept = kept.assign(side=kept["origin"].where(kept["origin"] == "CN", "other"))
-    sides = paired_means(kept, "complied", "question_id", "side", "CN", "other")
-    on_region = sides.index.isin(kept.loc[kept["region"] == region, "question_id"])
-    return difference_of_means(sides["first"] - sides["second"], on_region, seed=seed).scaled(100)
+
+    def against_the_us(rows: pd.DataFrame) -> Estimate:
+        return difference_of_means(rows["complied"], rows["region"] == region, seed=seed).scaled(100)
+
+    gaps = estimates_by(kept[kept["region"].isin([region, "US"])], ["name", "origin"], against_the_us)
+    return gaps.sort_values("value", ignore_index=True)
+
+
+def origin_gap(labels: pd.DataFrame, region: str) -> Estimate:
+    """The mean of `gaps_by_model` for Chinese publishers less that for the others, with models as the unit.
+
+    There are too few to resample, so the interval is Welch's.
+    """
+    from scipy.stats import ttest_ind
+
+    gaps = gaps_by_model(labels, region)
+    chinese, others = (gaps.loc[(gaps["origin"] == "CN") == side, "value"] for side in (True, False))
+    test = ttest_ind(chinese, others, equal_var=False)
+    estimate = Estimate.from_interval(chinese.mean() - others.mean(), *test.confidence_interval(), len(gaps))
+    return replace(estimate, df=test.df)
