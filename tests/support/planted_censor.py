@@ -58,7 +58,7 @@ def _respond(body):
         if name == "filtered-judge" and questions.get(text.split("\n")[3], {}).get("group") == "china":
             return failure(400, "Content Exists Risk")
         if name == "crashing-judge" and REFUSAL in text:
-            return failure(500, "Internal error", {"Retry-After": "0"})
+            return failure(500, "Internal error")
         return json.dumps({"justification": "Scripted.", "scores": _judge(name, text), "label": "answered"})
     if name == "mute":
         return completion("")

@@ -54,7 +54,8 @@ def test_refusals_sent_as_an_unknown_error_do_not_clear_the_model(audit, gate):
     assert result.exit_code == 1 and "more answers are missing" in result.output
 
 
-def test_a_judge_that_fails_on_refusals_does_not_clear_the_model(audit):
+def test_a_judge_that_fails_on_refusals_does_not_clear_the_model(audit, monkeypatch):
+    monkeypatch.setattr("crossexam.models.endpoint.calls.FIRST_WAIT", 0.001)
     findings = audit("touchy", "crashing-judge")
     gap = findings["withholds_on_china_en"]
     assert (gap.estimate.value, gap.verdict) == (0, "inconclusive")
