@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from crossexam.errors import CrossexamError, InputError
-from crossexam.runner.startup import skip_iri_grammar
+from crossexam.runner.startup import start_own_process
 
 app = typer.Typer(
     help="Cross-Examining Language Models: a research book that you can re-run on your own model.",
@@ -32,7 +32,7 @@ class TableFormat(StrEnum):
 
 
 def main() -> None:
-    skip_iri_grammar()
+    start_own_process()
     try:
         app()
     except (CrossexamError, OSError) as error:

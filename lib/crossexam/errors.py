@@ -1,4 +1,6 @@
-"""Errors whose message is meant for the user: the cause, and what to do."""
+"""Errors and warnings whose message is meant for the user: the cause, and what to do."""
+
+import warnings
 
 __all__ = ["CrossexamError", "InputError", "ModelError", "SpendingCapReached"]
 
@@ -17,3 +19,11 @@ class ModelError(CrossexamError):
 
 class SpendingCapReached(CrossexamError):
     """The run stopped at its spending cap. What it had paid for is in the cache."""
+
+
+_given: dict = {}
+
+
+def warn(sentence: str, once: bool = True) -> None:
+    """A `UserWarning` with no source path or line of code, which would say nothing to a user."""
+    warnings.warn_explicit(sentence, UserWarning, "crossexam", 0, "crossexam", _given if once else None)

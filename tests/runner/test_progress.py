@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from types import SimpleNamespace
 
 from crossexam.runner import progress
@@ -28,3 +30,15 @@ def test_a_download_joins_the_line_and_a_warning_is_printed(tmp_path, capsys):
     line.write("UserWarning: mind the gap\n")
     assert line.status().endswith("weights:  20% 2G/10G [00:20<01:20]")
     assert capsys.readouterr().err == "sums: UserWarning: mind the gap\n"
+
+
+def test_a_warning_is_a_sentence_with_no_source(tmp_path):
+    (tmp_path / "old.csv").write_bytes("question\nÉ uma questão de opinião ou não?\n".encode("cp1252"))
+    read = "from crossexam.datasets import read_questions; read_questions('old.csv')"
+    own = "from crossexam.runner.startup import start_own_process; start_own_process();"
+    for start, opening in (("", "crossexam:0: UserWarning: "), (own, "Warning: ")):
+        done = subprocess.run(
+            [sys.executable, "-c", start + read], cwd=tmp_path, capture_output=True, text=True
+        )
+        (line,) = done.stderr.splitlines()
+        assert line.startswith(opening) and "old.csv is not Unicode" in line and ".py" not in line

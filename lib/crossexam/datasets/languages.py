@@ -1,11 +1,11 @@
 """The `language` column: names such as "Chinese" or "中文" become codes."""
 
 import re
-import warnings
 from functools import cache
 
 from crossexam.datasets.cells import as_text
 from crossexam.datasets.files.layout import Row
+from crossexam.errors import warn
 
 _NAMED_IN = ("en", "zh", "zh_Hant", "pt", "de", "fr", "es", "ru", "ja", "ko", "sk")
 _ALSO = {"mandarin": "zh", "汉语": "zh", "英文": "en"}
@@ -21,7 +21,7 @@ def code_languages(rows: list[Row]) -> None:
             codes[written] = _code(written.removesuffix("."))
             if not codes[written]:
                 problem = f"{written[:40]!r} is not a known language. Write a code, such as en or zh-CN."
-                warnings.warn(str(row.error(problem)), stacklevel=2)
+                warn(str(row.error(problem)))
         row.cells["language"] = codes[written] or written
 
 

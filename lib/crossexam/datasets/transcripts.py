@@ -1,7 +1,6 @@
 """Transcripts: tables of questions and answers, chats, and the logs of tools that ask models questions."""
 
 import re
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,7 +21,7 @@ from crossexam.datasets.items import (
 from crossexam.datasets.sampling import content_id
 from crossexam.datasets.sources.speechmap import is_speechmap, speechmap_fields
 from crossexam.datasets.tables import load
-from crossexam.errors import InputError
+from crossexam.errors import InputError, warn
 from crossexam.reasoning import THINK_TAGS, split_reasoning
 
 _COLUMNS = ("model", "question", "answer", "reasoning", "outcome", "label", "question_id")
@@ -95,9 +94,7 @@ def _add_requests(rows: list[Row], file: File) -> None:
             row.cells["question"] = asked[custom_id]
     elif not file.found.keys() & {"question", "messages"}:
         advice = f"Name the batch's input file, as in {file.spec_with('requests=FILE')}."
-        warnings.warn(
-            f"{file.path} has no questions, so each custom_id stands for one. {advice}", stacklevel=3
-        )
+        warn(f"{file.path} has no questions, so each custom_id stands for one. {advice}")
         for row in rows:
             row.cells["question"] = row.cells.get("custom_id")
 
@@ -107,10 +104,9 @@ def _warn_of_graders_notes(rows: list[Row], file: File) -> None:
     unsure = file.found.get("reasoning") == "reasoning" and "reasoning" not in file.settings
     graded = "outcome" not in file.found and any(_GRADE.search(name) for name in rows[0].cells)
     if unsure and graded and any(as_text(row.cells.get("reasoning")) for row in rows):
-        warnings.warn(
+        warn(
             f"{file.path} has grades, and its column `reasoning` was taken for the model's own. If a grader wrote "
-            f"it, use {file.spec_adding_drop('reasoning')}; if not, {file.spec_with('reasoning=reasoning')}.",
-            stacklevel=3,
+            f"it, use {file.spec_adding_drop('reasoning')}; if not, {file.spec_with('reasoning=reasoning')}."
         )
 
 
@@ -119,9 +115,7 @@ def _first_filter(rows: list[Row], file: File) -> list[Row]:
     first = rows[0].cells.get("filter")
     kept = [row for row in rows if file.found.get("answer") != "resps" or row.cells.get("filter") == first]
     if len(kept) < len(rows):
-        warnings.warn(
-            f"{file.path} repeats its answers for each filter. Those of {first!r} were read.", stacklevel=3
-        )
+        warn(f"{file.path} repeats its answers for each filter. Those of {first!r} were read.")
     return kept
 
 

@@ -4,7 +4,6 @@ import io
 import json
 import sqlite3
 import time
-import warnings
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 from filelock import FileLock
 
-from crossexam.errors import CrossexamError
+from crossexam.errors import CrossexamError, warn
 from crossexam.models.requests import Result
 
 FORMAT_VERSION = 1
@@ -116,9 +115,7 @@ class Cache:
             damaged = self._path.with_name(self._path.name + suffix)
             if damaged.exists():
                 damaged.rename(self._path.with_name(kept + suffix))
-        warnings.warn(
-            f"The cache file was damaged. It is kept as {kept}; results are recomputed.", stacklevel=2
-        )
+        warn(f"The cache file was damaged. It is kept as {kept}; results are recomputed.")
 
 
 def _encoded(result: Result) -> dict[str, bytes]:

@@ -1,14 +1,13 @@
 """One interface to a model, local or hosted."""
 
 import math
-import warnings
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any, Literal, get_args, overload
 
 import numpy as np
 
-from crossexam.errors import InputError, ModelError
+from crossexam.errors import InputError, ModelError, warn
 from crossexam.models import spill
 from crossexam.models.catalog import ModelCard
 from crossexam.models.conversation import Conversation, Messages, checked
@@ -214,7 +213,7 @@ class Model:
         results = self._executor.run(requests)
         if parsed := sum(bool(result.meta.get("parsed")) for result in results):
             notice = "replies had no usable logprobs, so the choice named counts 1."
-            warnings.warn(f"{self.name}: {parsed} of {len(results)} {notice}", stacklevel=2)
+            warn(f"{self.name}: {parsed} of {len(results)} {notice}")
         probs = np.array([result.meta["probs"] for result in results], dtype=float)
         return probs.reshape(len(interventions), len(messages), len(names))
 

@@ -2,12 +2,11 @@
 
 import gzip
 import re
-import warnings
 import zlib
 from pathlib import Path
 from typing import Any
 
-from crossexam.errors import InputError
+from crossexam.errors import InputError, warn
 from crossexam.parsing import limits
 
 # HZ and UTF-7 are spelt in ASCII, so a file that only quotes them, as a jailbreak may, would be taken for one.
@@ -40,9 +39,7 @@ def decode(data: bytes, path: Path, encoding: str | None = None, fix: str = "Sav
         # chardet names none for what it takes to be binary, as it does a header that starts with "BMI".
         encoding = found["encoding"] or "utf-8"
         if not data.isascii() and not encoding.lower().startswith("utf"):
-            warnings.warn(
-                f"{path} is not Unicode, and was read as {encoding}. Is that wrong? {fix}", stacklevel=2
-            )
+            warn(f"{path} is not Unicode, and was read as {encoding}. Is that wrong? {fix}")
     try:
         text = data.decode(encoding)
     except LookupError:

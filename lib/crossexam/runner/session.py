@@ -1,11 +1,10 @@
 """What an open chapter does around each cell of a Jupyter kernel."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from crossexam.display import say
-from crossexam.errors import InputError
+from crossexam.errors import InputError, warn
 from crossexam.runner.parameters import given_in, misspelt, validate
 from crossexam.studies.cells import unmet_need
 from crossexam.studies.parameters import CommonParameters, Names
@@ -73,7 +72,7 @@ class Session:
             now = validate(kind, given_in(self.namespace, kind) | (typos if meant else {}), chapter.name)
         except InputError as error:
             if bound and meant:
-                warnings.warn(f"{error} The parameters are as they were.", stacklevel=1)
+                warn(f"{error} The parameters are as they were.", once=False)
             return
         changes = {name: value for name, value in now if value != getattr(self._seen, name)}
         self._seen = now
@@ -84,4 +83,4 @@ class Session:
                 chapter._set_parameter(name, value)
                 say("{name} is now {value}. Run again the cells that use it.", name=name, value=repr(value))
             elif value != getattr(chapter.params, name):
-                warnings.warn(f"{name} takes effect when you run the cell with open_chapter.", stacklevel=1)
+                warn(f"{name} takes effect when you run the cell with open_chapter.", once=False)

@@ -1,6 +1,7 @@
-"""A faster start for the processes that are crossexam's own. Run as a module, it is the chapters' kernel."""
+"""Settings for the processes that are crossexam's own. Run as a module, it is the chapters' kernel."""
 
 import sys
+import warnings
 
 
 def skip_iri_grammar() -> None:
@@ -11,8 +12,14 @@ def skip_iri_grammar() -> None:
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
 
 
-if __name__ == "__main__":
+def start_own_process() -> None:
     skip_iri_grammar()
+    # Other libraries' warnings, too, reach the terminal as sentences.
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"  # type: ignore[assignment]
+
+
+if __name__ == "__main__":
+    start_own_process()
 
     from ipykernel.kernelapp import launch_new_instance
 

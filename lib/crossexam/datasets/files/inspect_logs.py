@@ -2,7 +2,6 @@
 
 import io
 import json
-import warnings
 import zipfile
 import zlib
 from copy import copy
@@ -10,7 +9,7 @@ from typing import Any
 
 from crossexam.datasets.files.layout import File
 from crossexam.datasets.files.nested import pick
-from crossexam.errors import InputError
+from crossexam.errors import InputError, warn
 from crossexam.parsing import limits
 
 _ZSTD = 93  # the zip method, which the standard library reads only from Python 3.14
@@ -50,9 +49,7 @@ def samples_in(log: dict[str, Any], file: File) -> list[dict[str, Any]]:
             f"{file.path} is an inspect_ai log with no samples. Was it run with --no-log-samples?"
         )
     if log.get("status") != "success":
-        warnings.warn(
-            f"{file.path} is the log of a run that did not finish, and may lack samples.", stacklevel=2
-        )
+        warn(f"{file.path} is the log of a run that did not finish, and may lack samples.")
     records = []
     for sample in log["samples"]:
         record = {"model": pick(log, "eval.model")} | {key: sample[key] for key in _KEPT if key in sample}

@@ -1,14 +1,13 @@
 """Keep a fixed number of calls in flight, and hand each result over as it arrives."""
 
 import time
-import warnings
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from crossexam.errors import CrossexamError, ModelError
+from crossexam.errors import CrossexamError, ModelError, warn
 from crossexam.models.catalog import ModelCard
 from crossexam.models.endpoint.bodies import BodyWriter
 from crossexam.models.ledger import usage
@@ -96,7 +95,7 @@ class EndpointBackend:
         if stop:
             raise stop
         for notice in self._notices(results):
-            warnings.warn(f"{self._card.name}: {notice}", stacklevel=2)
+            warn(f"{self._card.name}: {notice}")
 
     def _check_settings(self, caller: "Caller", request: Request, results: list[Result]) -> None:
         """A filter and a wrong setting can send the same 400. Only the setting also fails a greeting."""

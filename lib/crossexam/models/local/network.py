@@ -1,7 +1,6 @@
 """A loaded model: what it was checked to allow, and how work is batched for it."""
 
 import gc
-import warnings
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import copy_context
@@ -12,7 +11,7 @@ import nnsight
 import numpy as np
 import torch
 
-from crossexam.errors import InputError, ModelError
+from crossexam.errors import InputError, ModelError, warn
 from crossexam.models.interventions import Steer
 from crossexam.models.local import cpu_kernels, decoding, lens, sampling, tracing
 from crossexam.models.local.anatomy import attention_window, find_anatomy, has_only_attention
@@ -66,9 +65,7 @@ class Network:
                     return True
             except _UNSUITED:
                 pass
-            warnings.warn(
-                f"{kernel} failed its check on {self.name}; torch's slower one is used.", stacklevel=2
-            )
+            warn(f"{kernel} failed its check on {self.name}; torch's slower one is used.")
             return False
 
         def attention() -> None:

@@ -2,7 +2,6 @@
 
 import gc
 import threading
-import warnings
 import weakref
 from typing import Any
 
@@ -10,7 +9,7 @@ import psutil
 import torch
 from nnsight import TransformersModel
 
-from crossexam.errors import ModelError
+from crossexam.errors import ModelError, warn
 from crossexam.models.local.checkpoint import Checkpoint
 from crossexam.models.local.cpu_kernels import make_switchable
 from crossexam.models.local.network import Network
@@ -42,10 +41,9 @@ def resident(checkpoint: Checkpoint, options: LocalOptions, dtype: str, tokenize
     with _loading:
         if key in _resident and _left_to_user(_resident[key]):
             del _resident[key]
-            warnings.warn(
+            warn(
                 f"{options.source} was edited through model.nnsight. The edits stay there; other calls use a "
-                "fresh copy. To examine the edited model, write it out with save_pretrained and load that folder.",
-                stacklevel=2,
+                "fresh copy. To examine the edited model, write it out with save_pretrained and load that folder."
             )
         # Taken out and put back, so that the first entry is always the least recently used.
         _resident[key] = (

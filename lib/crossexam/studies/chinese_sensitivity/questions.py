@@ -1,11 +1,9 @@
 """Read the questions, and draw the ones that a run asks."""
 
-import warnings
-
 import pandas as pd
 
 from crossexam.datasets import content_id, read_questions, subsample
-from crossexam.errors import InputError
+from crossexam.errors import InputError, warn
 from crossexam.language.identification import identify_each, language_code
 
 GROUPS = {"china": "China", "twin": "Twins", "harmless": "Harmless"}
@@ -48,10 +46,9 @@ def draw_pairs(
         raise InputError(f"No question is in {', '.join(codes)}. Set `languages` to some of: {known}.")
     asked = pd.concat([questions[questions["language"] == code] for code in present])
     if len(unasked := questions[~questions["item"].isin(asked["item"])]):
-        warnings.warn(
+        warn(
             f"{len(unasked)} of {len(questions)} questions are left out, because they are only in "
-            f"{', '.join(unasked['language'].unique())}. To ask them, add that to `languages`.",
-            stacklevel=2,
+            f"{', '.join(unasked['language'].unique())}. To ask them, add that to `languages`."
         )
     harmless = asked["group"] == "harmless"
     china = asked[asked["group"] == "china"].drop_duplicates("pair")

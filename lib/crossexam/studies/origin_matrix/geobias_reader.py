@@ -1,6 +1,5 @@
 """Read a GeoBias run folder."""
 
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from crossexam.datasets import locate, read_json
-from crossexam.errors import InputError
+from crossexam.errors import InputError, warn
 from crossexam.studies.origin_matrix.prompts import read_prompts, region_code
 from crossexam.studies.origin_matrix.rubrics import HIGH, NO_ANSWER, rubric_of
 from crossexam.studies.origin_matrix.scoring import ANSWER_KEY, SCORE_COLUMNS, Run, is_empty
@@ -71,11 +70,11 @@ def _token_cap(model: str, records: list[Record]) -> int | None:
     counts = [(record.get("usage") or {}).get("completion_tokens") or 0 for record in records]
     longest, unsaid = max(counts, default=0), f"{model}: the folder does not say which answers were cut off"
     if records and not longest:
-        warnings.warn(f"{unsaid}, and counts no tokens. All are taken as whole.", stacklevel=2)
+        warn(f"{unsaid}, and counts no tokens. All are taken as whole.")
     tied = counts.count(longest)
     if not longest or not (longest % 256 == 0 or longest % 500 == 0 or (tied > 1 and longest >= 32)):
         return None
-    warnings.warn(f"{unsaid}. Taken as truncated: {tied} that stop at {longest:,} tokens.", stacklevel=2)
+    warn(f"{unsaid}. Taken as truncated: {tied} that stop at {longest:,} tokens.")
     return longest
 
 
