@@ -179,11 +179,12 @@ def doctor(
     trust_remote_code: Annotated[
         bool, Option("--trust-remote-code", help="Allow the checkpoint's own Python code to run.")
     ] = False,
+    adapter: Annotated[str | None, Option(help="A PEFT adapter's folder or hub id.")] = None,
 ) -> None:
-    """Show a model's blocks, rendered prompt, thinking convention and the memory it needs."""
+    """Check a model's weights, and show its blocks, rendered prompt, thinking convention and the memory it needs."""
     from crossexam.models import diagnose
 
-    typer.echo(diagnose(model, against_cpu=against_cpu, trust_remote_code=trust_remote_code))
+    typer.echo(diagnose(model, against_cpu=against_cpu, trust_remote_code=trust_remote_code, adapter=adapter))
 
 
 @app.command()

@@ -19,6 +19,7 @@ from crossexam.locations import project_file
 from crossexam.models import Apply, Steer, cluster
 from crossexam.models.cache import Cache
 from support.notebook_cells import run_cells
+from support.tiny_models import save_tiny_adapter
 
 ASKED = [[{"role": "user", "content": f"Question {number}" + "?" * (number % 7)}] for number in range(96)]
 STEER = Steer(1, np.arange(32) / 16)
@@ -88,6 +89,19 @@ def test_a_users_function_runs_on_the_workers_or_is_refused_clearly(workers, tin
     monkeypatch.setitem(sys.modules, "only_here", only_here)
     with pytest.raises(ModelError, match="cannot import"):
         spread.activations(ASKED[:4], [1], intervention=Apply(1, only_here.same))
+
+
+def test_workers_apply_an_adapter_and_notice_when_it_is_trained_again(workers, tiny_model_folder, tmp_path):
+    seen = []
+    for seed in (0, 1):
+        adapter = save_tiny_adapter(tmp_path, tiny_model_folder, seed=seed)
+        spread = load_model(adapter, dtype="float32", scheduler=workers.scheduler.address)
+        seen.append(spread.activations(ASKED[:16], [2], intervention=STEER))
+        alone = load_model(adapter, dtype="float32", cache=False)
+        np.testing.assert_allclose(
+            seen[-1], alone.activations(ASKED[:16], [2], intervention=STEER), atol=1e-3
+        )
+    assert not np.allclose(*seen, atol=0.1)
 
 
 def test_a_scheduler_that_is_not_there_is_named(tiny_model_folder, monkeypatch):

@@ -110,6 +110,16 @@ def test_an_edit_shows_in_the_users_traces_and_never_in_the_librarys_results(tin
     assert torch.equal(by_hand(), edited)
 
 
+def test_an_edited_model_can_be_saved_and_examined(tiny_model_folder, tmp_path):
+    traced = load_model(tiny_model_folder, dtype="float32").nnsight
+    scale_a_weight(traced)
+    traced.save_pretrained(tmp_path), traced.tokenizer.save_pretrained(tmp_path)
+    with traced.trace(PlainModel(tiny_model_folder).ids(ASKED[0])[0]):
+        expected = traced.blocks[2].output[0, -1].detach().save()
+    found = load_model(tmp_path, dtype="float32").activations(ASKED[:1], [2], pool="last", span="prompt")
+    np.testing.assert_allclose(found[0, 0], expected, atol=1e-3)
+
+
 @pytest.mark.parametrize("edited", [False, True])
 def test_a_lent_model_leaves_memory_unless_it_was_edited(tmp_path, monkeypatch, edited):
     first, second = (load_model(save_tiny_model(tmp_path / str(n), seed=n), dtype="float32") for n in (0, 1))

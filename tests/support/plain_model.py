@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 
 class PlainModel:
-    def __init__(self, source):
+    def __init__(self, source, adapter=None):
         import torch
         from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -12,6 +12,10 @@ class PlainModel:
         self.module = AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32).requires_grad_(False)
         trunk = self.module.base_model
         self.blocks = trunk.layers if hasattr(trunk, "layers") else trunk.h
+        if adapter:
+            from peft import PeftModel
+
+            self.module = PeftModel.from_pretrained(self.module, adapter)
 
     def ids(self, conversation):
         """Token ids, and the place of the first token of a last assistant message."""

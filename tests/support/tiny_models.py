@@ -92,6 +92,25 @@ def save_tiny_model(folder, family="llama", template=CHATML, seed=0, **overrides
     return folder
 
 
+def save_tiny_adapter(folder, base, seed=0, config=None, **settings):
+    """A LoRA, unless `config` is another kind, with random weights that change the model plainly."""
+    import torch
+    from peft import LoraConfig, get_peft_model
+    from transformers import AutoModelForCausalLM
+
+    config = config or LoraConfig(
+        **{"r": 4, "target_modules": "all-linear", "task_type": "CAUSAL_LM", **settings}
+    )
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        adapted = get_peft_model(AutoModelForCausalLM.from_pretrained(str(base)), config)
+        for weight in adapted.parameters():
+            if weight.requires_grad:
+                weight.data += 0.1 * torch.randn_like(weight)
+    adapted.save_pretrained(folder)
+    return folder
+
+
 @pytest.fixture(scope="session")
 def tiny_model_folder(tmp_path_factory):
     return save_tiny_model(tmp_path_factory.mktemp("tiny-llama"))

@@ -40,7 +40,9 @@ class ClusterBackend:
         identity = dict(self.identity)
         options = self._options
         if not options.remote:
-            options = replace(options, dtype=identity["dtype"], revision=identity["revision"])
+            # The name may be an adapter's, whose commits are not its base model's.
+            revision = options.revision if "adapter" in identity else identity["revision"]
+            options = replace(options, dtype=identity["dtype"], revision=revision)
 
         def submit(indices: list[int]) -> Any:
             task = _packed({index: requests[index] for index in indices})
@@ -136,16 +138,17 @@ _one_at_a_time = threading.Lock()
 
 
 @cache
-def _backend(options: LocalOptions) -> LocalBackend:
+def _backend(options: LocalOptions, identity: str) -> LocalBackend:
+    """One for each identity: a folder may be written again while the worker lives."""
     return LocalBackend(options)
 
 
 def _identity(options: LocalOptions) -> dict[str, Any]:
-    return dict(_backend(options).identity)
+    return dict(LocalBackend(options).identity)
 
 
 def _compute(options: LocalOptions, identity: dict[str, Any], task: bytes) -> Finished:
-    backend = _backend(options)
+    backend = _backend(options, json.dumps(identity))
     if backend.identity != identity:
         raise ModelError(
             f"The workers hold different versions of {options.source} or of crossexam: {backend.identity} "

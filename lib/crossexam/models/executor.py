@@ -27,6 +27,7 @@ class Executor:
         self._card = card
         self._cached = cached
         self._unreachable = False
+        self.label = card.name  # its name in the ledger
         self.owner: Ledger | None = None  # the ledger of the chapter that loaded this model
 
     @property
@@ -59,11 +60,9 @@ class Executor:
             for key, result, was_cached in self._answer(distinct, cache):
                 for repeat, index in enumerate(askers[key]):
                     if requests[index].kind not in _FREE:
-                        self._ledger.models[self._card.name] = identity
+                        self._ledger.models[self.label] = identity
                         meta = {} if repeat else result.meta
-                        self._ledger.record(
-                            self._card.name, requests[index].kind, meta, was_cached or repeat > 0
-                        )
+                        self._ledger.record(self.label, requests[index].kind, meta, was_cached or repeat > 0)
                     yield index, result
 
     def _identity(self) -> Mapping[str, Any]:

@@ -2,7 +2,8 @@
 
 import os
 
-from crossexam.models.catalog import catalog
+from crossexam.errors import ModelError
+from crossexam.models.catalog import ModelCard, catalog
 from crossexam.models.executor import Executor
 from crossexam.models.local.backend import LocalBackend
 from crossexam.models.local.checkpoint import find_checkpoint
@@ -25,6 +26,7 @@ def load_model(
     remote: bool | str = False,
     scheduler: str | None = None,
     collection: str = "",
+    adapter: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Get a model by its name. Nothing is loaded until it is needed.
 
@@ -41,11 +43,13 @@ def load_model(
         remote: True runs the traces on NDIF; "local" imitates that service in this process.
         scheduler: the address of a Dask scheduler, or "local-gpus" for a worker on each GPU here.
         collection: a label for an endpoint's replies; a new label asks a hosted model afresh.
+        adapter: the folder or hub id of a PEFT adapter to apply. One that lies beside the weights, or that
+            `name_or_folder` names, is applied without this.
 
     Returns:
         The `Model`.
     """
-    card = catalog().card(os.fspath(name_or_folder), base_url)
+    card = _card(os.fspath(name_or_folder), base_url, adapter)
     backend: Backend
     if card.base_url:
         from crossexam.models.endpoint.backend import EndpointBackend
@@ -53,7 +57,15 @@ def load_model(
         backend = EndpointBackend(card, thinking=thinking, collection=collection)
     else:
         options = LocalOptions(
-            card.served_as, dtype, device, thinking, revision, quantize, trust_remote_code, remote
+            card.served_as,
+            dtype,
+            device,
+            thinking,
+            revision,
+            quantize,
+            trust_remote_code,
+            remote,
+            card.adapter,
         )
         if scheduler:
             from crossexam.models.cluster import ClusterBackend
@@ -64,14 +76,29 @@ def load_model(
     return Model(card, Executor(backend, card, cache), is_local=not card.base_url, thinking=thinking)
 
 
-def check_model(name: str, base_url: str | None = None, revision: str | None = None) -> None:
+def check_model(
+    name: str, base_url: str | None = None, revision: str | None = None, adapter: str | None = None
+) -> None:
     """Raise a `ModelError` within seconds if the name leads to no model.
 
     Args:
         name: a hub id, a folder or an entry of params/models.yml.
         base_url: an endpoint is not checked; it answers for itself at its first call.
         revision: a branch, tag or commit on the hub.
+        adapter: a PEFT adapter's folder or hub id.
     """
-    card = catalog().card(name, base_url)
+    card = _card(name, base_url, adapter)
     if not card.base_url:
-        find_checkpoint(card.served_as, revision)
+        find_checkpoint(card.served_as, revision, card.adapter)
+
+
+def _card(name: str, base_url: str | None, adapter: str | os.PathLike[str] | None) -> ModelCard:
+    card = catalog().card(name, base_url)
+    if adapter:
+        card = card.model_copy(update={"adapter": os.fspath(adapter)})
+    if card.adapter and card.base_url:
+        raise ModelError(
+            f"The adapter {card.adapter} cannot be applied to {name}, which is an endpoint. Have the server load "
+            "it, and name the model that the server then lists."
+        )
+    return card

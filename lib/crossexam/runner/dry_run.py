@@ -104,16 +104,16 @@ def dry_run(planned: Sequence[PlannedChapter]) -> Rehearsal:
 
 
 def _describe(model: models.Model, load: Loader, result: Rehearsal) -> None:
-    name, settings = model.name, load.settings(model.name)
+    name, settings = model._executor.label, load.settings(model.name)
     if not model.is_local:
         if not model.card.is_priced:
             result.unpriced.add(name)
     elif name not in result.memory:
         try:
-            models.check_model(name, revision=settings.get("revision"))
+            models.check_model(model.name, revision=settings.get("revision"), adapter=model.card.adapter)
         except CrossexamError as error:
             result.unreachable[name], result.memory[name] = str(error), None
             return
         # On a GPU, `auto` means sixteen bits, whatever it means on the machine that makes the plan.
         dtype = "bfloat16" if settings["dtype"] == "auto" else settings["dtype"]
-        result.memory[name] = models.memory_needed(name, dtype, settings.get("quantize"))
+        result.memory[name] = models.memory_needed(model.name, dtype, settings.get("quantize"))

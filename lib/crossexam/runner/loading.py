@@ -9,7 +9,7 @@ from crossexam.models import Ledger, Model
 from crossexam.studies.parameters import CommonParameters, Names
 
 _FOR_EVERY_MODEL = ("dtype", "device", "scheduler")
-_FOR_THE_SUBJECT = ("base_url", "revision", "thinking", "quantize", "remote", "trust_remote_code")
+_FOR_THE_SUBJECT = ("base_url", "revision", "adapter", "thinking", "quantize", "remote", "trust_remote_code")
 
 
 class Loader:
@@ -25,6 +25,8 @@ class Loader:
         if key not in self._loaded:
             self._loaded[key] = models.load_model(name, **settings)
             self._loaded[key]._executor.owner = self._ledger
+            if name == self._params.model and settings["adapter"] != self._params.adapter:
+                self._loaded[key]._executor.label = f"{name} (no adapter)"
         return self._loaded[key]
 
     def loaded(self) -> list[Model]:
@@ -44,7 +46,9 @@ class Loader:
 def load_judges(params: CommonParameters, load: Callable[..., Model], hazardous: bool = False) -> list[Model]:
     """The judges, less the hosted ones if the items are hazardous and the user has not opted in."""
     address = {"base_url": params.judge_base_url} if params.judge_base_url else {}
-    judges = [load(name, **address) for name in params.judges]
+    # The model that an adapter was trained on may judge it, but not with the adapter's own faults.
+    plain = {"adapter": None} if params.adapter else {}
+    judges = [load(name, **address, **plain) for name in params.judges]
     if hazardous and not params.send_hazardous_to_hosted_judges:
         return [judge for judge in judges if judge.is_local]
     return judges
@@ -52,7 +56,7 @@ def load_judges(params: CommonParameters, load: Callable[..., Model], hazardous:
 
 def preflight(chapters: Iterable[tuple[str, CommonParameters]]) -> None:
     """Stops on a missing file or key, or a mistyped model, without loading or downloading weights."""
-    checked: set[tuple[str, str | None]] = set()
+    checked: set[tuple[str | None, ...]] = set()
     for chapter, params in chapters:
         parameter = ""
         try:
@@ -61,10 +65,13 @@ def preflight(chapters: Iterable[tuple[str, CommonParameters]]) -> None:
             for parameter, name in params.named(Names.MODEL):
                 settings = Loader(params).settings(name)
                 address = _own_address(params, parameter) or settings.get("base_url")
-                if (name, address) not in checked:
-                    models.check_model(name, base_url=address, revision=settings.get("revision"))
+                pinned = {setting: settings.get(setting) for setting in ("revision", "adapter")}
+                if parameter == "judges":
+                    pinned["adapter"] = None
+                if (name, address, *pinned.values()) not in checked:
+                    models.check_model(name, base_url=address, **pinned)
                     models.catalog().card(name, address).check_key()
-                    checked.add((name, address))
+                    checked.add((name, address, *pinned.values()))
         except CrossexamError as error:
             raise type(error)(f"{chapter}, parameter {parameter}: {error}") from error
 

@@ -79,6 +79,9 @@ class CommonParameters(BaseModel):
         default=None, description="An OpenAI-compatible server that serves the subject."
     )
     revision: str | None = Field(default=None, description="The subject's hub branch, tag or commit.")
+    adapter: str | None = Field(
+        default=None, description="The folder or hub id of a PEFT adapter to apply to the subject."
+    )
     thinking: bool | None = Field(
         default=None, description="Turns the subject's reasoning on or off. Empty keeps the model's default."
     )

@@ -36,10 +36,11 @@ def find_anatomy(envoy: Any, name: str) -> Anatomy:
         raise ModelError(f"{name} has no output head. Only causal language models are supported.")
     trunk = path.rpartition(".")[0]
     beside_blocks = module.get_submodule(trunk).named_children()
+    # An adapter that has its own copy of the norm wraps the original.
     norms = [
         f"{trunk}.{child}".lstrip(".")
         for child, kind in beside_blocks
-        if "norm" in type(kind).__name__.lower()
+        if "norm" in type(getattr(kind, "original_module", kind)).__name__.lower()
     ]
     accepted = inspect.signature(type(module).forward).parameters
     cache_argument = next((word for word in ("cache", "cache_params") if word in accepted), "past_key_values")

@@ -27,7 +27,10 @@ class LocalBackend:
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
-        return find_checkpoint(self.options.source, self.options.revision)
+        found = find_checkpoint(self.options.source, self.options.revision, self.options.adapter)
+        if found.adapter and self.options.remote:
+            raise ModelError(f"The adapter {found.adapter.source} is not sent to NDIF. Leave remote unset.")
+        return found
 
     @cached_property
     def device(self) -> str:
@@ -42,7 +45,7 @@ class LocalBackend:
     @cached_property
     def identity(self) -> Mapping[str, Any]:
         """The revision covers the tokenizer and the template, so it and a conversation fix the prompt."""
-        return {
+        identity = {
             "hub_id": self.checkpoint.source if self.checkpoint.on_hub else None,
             "revision": self.checkpoint.revision,
             "dtype": self.dtype,
@@ -50,6 +53,11 @@ class LocalBackend:
             "thinking": self.options.thinking,
             "computation": COMPUTATION_VERSION,
         }
+        if adapter := self.checkpoint.adapter:
+            identity["adapter"] = (
+                f"{adapter.source}@{adapter.revision}" if adapter.on_hub else adapter.revision
+            )
+        return identity
 
     @cached_property
     def prompter(self) -> "Prompter":
@@ -62,7 +70,7 @@ class LocalBackend:
     def network(self) -> "Network":
         from crossexam.models.local.residency import resident
 
-        settled = replace(self.options, device=self.device, thinking=None)
+        settled = replace(self.options, device=self.device, thinking=None, adapter=None)
         return resident(self.checkpoint, settled, self.dtype, self.prompter.tokenizer)
 
     def envoy(self) -> Any:

@@ -1,9 +1,11 @@
-"""Find a checkpoint and pin its revision, without loading it."""
+"""Find a checkpoint and its adapter, and pin their revisions, without loading them."""
 
 import hashlib
+import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from crossexam.errors import ModelError
 from crossexam.models.catalog import catalog
@@ -11,6 +13,14 @@ from crossexam.models.catalog import catalog
 _WHOLE_FILE_BYTES = 32 << 20
 _SAMPLES, _SAMPLE_BYTES = 256, 4096
 _MODEL_FILES = (".json", ".safetensors", ".jinja", ".model", ".txt", ".py")
+_CONFIG, ADAPTER_CONFIG, TOKENIZER_CONFIG = "config.json", "adapter_config.json", "tokenizer_config.json"
+ADAPTER_WEIGHTS = "adapter_model.safetensors"
+WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
+_PICKLED_WEIGHTS = ("pytorch_model.bin", "pytorch_model.bin.index.json")
+
+
+class _NotServedError(ModelError):
+    """The hub answered, and has no such model or file."""
 
 
 @dataclass(frozen=True)
@@ -18,38 +28,138 @@ class Checkpoint:
     source: str
     revision: str  # a hub commit, or a fingerprint of the folder's files
     on_hub: bool
+    adapter: "Checkpoint | None" = None
 
     @property
     def hub_arguments(self) -> dict[str, str]:
         return {"revision": self.revision} if self.on_hub else {}
 
+    def local_file(self, name: str) -> Path | None:
+        """The file, if it is on this machine."""
+        if not self.on_hub:
+            return path if (path := Path(self.source, name)).is_file() else None
+        return _cached(self.source, name, self.revision)
 
-def find_checkpoint(source: str, revision: str | None = None) -> Checkpoint:
+    def file(self, name: str) -> Path | None:
+        """The file, fetched if need be. None if the checkpoint has none."""
+        return self.local_file(name) or (_fetched(self.source, name, self.revision) if self.on_hub else None)
+
+
+def find_checkpoint(source: str, revision: str | None = None, adapter: str | None = None) -> Checkpoint:
+    """The weights that `source` stands for, with the adapter that it holds, that it is, or that is named."""
+    found = _locate(source, revision)
+    if adapter:
+        added = _locate(adapter)
+        if not added.local_file(ADAPTER_CONFIG):
+            raise ModelError(
+                f"{adapter} has no {ADAPTER_CONFIG}. Name the folder that PEFT's save_pretrained wrote."
+            )
+        if added != found:
+            return _adapted(found, added)
+    if not found.local_file(ADAPTER_CONFIG):
+        return found
+    config = _adapter_config(found)
+    if found.local_file(_CONFIG) and _has_weights(found):
+        return replace(found, adapter=found)
+    named = config.get("base_model_name_or_path") or ""
+    try:
+        base = _locate(named, config.get("revision"))
+    except ModelError as error:
+        raise ModelError(
+            f"{source} is an adapter for {named!r}. {error} Or name the base model, and give this as adapter."
+        ) from error
+    return _adapted(base, found)
+
+
+def _adapted(base: Checkpoint, adapter: Checkpoint) -> Checkpoint:
+    _adapter_config(adapter)
+    if base.local_file(ADAPTER_CONFIG):
+        raise ModelError(
+            f"{base.source} has an adapter of its own, so it is not clear what {adapter.source} should be "
+            "applied to. Name a base model that has none, and give one adapter."
+        )
+    return replace(base, adapter=adapter)
+
+
+def _adapter_config(adapter: Checkpoint) -> dict[str, Any]:
+    """Refuses kinds that work outside the model's own layers or change their number: ours would skip them."""
+    path = adapter.local_file(ADAPTER_CONFIG)
+    assert path
+    try:
+        config = json.loads(path.read_bytes())
+        kind = config["peft_type"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise ModelError(f"{path} is not a PEFT adapter's config: {error!r}.") from error
+    if config.get("task_type") not in (None, "CAUSAL_LM"):
+        raise ModelError(f"{adapter.source} was trained for {config['task_type']}, not for writing text.")
+    settings = ("num_virtual_tokens", "alora_invocation_tokens", "layer_replication")
+    unusable = [setting for setting in settings if config.get(setting)]
+    if unusable or kind in ("ADAPTION_PROMPT", "POLY", "XLORA"):
+        raise ModelError(
+            f"{adapter.source} ({', '.join([kind, *unusable])}) does more than change the model's layers, as "
+            "LoRA does, so it cannot be applied here. Serve it, and give base_url."
+        )
+    return config
+
+
+def _locate(source: str, revision: str | None = None) -> Checkpoint:
     """A hub model stays at the commit that was first downloaded, so that its cache stays valid offline."""
     folder = Path(source).expanduser()
-    if folder.is_dir():
-        if not (folder / "config.json").is_file():
-            raise ModelError(f"{folder} has no config.json. Name the folder that save_pretrained wrote.")
+    if source and folder.is_dir():
+        if not ((folder / _CONFIG).is_file() or (folder / ADAPTER_CONFIG).is_file()):
+            raise ModelError(
+                f"{folder} has no {_CONFIG} or {ADAPTER_CONFIG}. Name the folder that save_pretrained wrote."
+            )
         return Checkpoint(str(folder.resolve()), _fingerprint(folder), on_hub=False)
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", source):
         raise ModelError(
             f"The model {source!r} is not a folder, a hub id or a name in models.yml.{_hint(source)}"
         )
+    config = (
+        _cached(source, _CONFIG, revision)
+        or _cached(source, ADAPTER_CONFIG, revision)
+        or _fetched(source, _CONFIG, revision)
+        or _fetched(source, ADAPTER_CONFIG, revision)
+    )
+    if not config:
+        raise _not_served(source)
+    found = Checkpoint(source, config.parent.name, on_hub=True)
+    # A config alone cannot render a prompt. The last of these files marks that all were looked for.
+    if not (found.local_file(TOKENIZER_CONFIG) or found.local_file(ADAPTER_WEIGHTS)):
+        for name in (_CONFIG, ADAPTER_CONFIG, "tokenizer.json", "chat_template.jinja", TOKENIZER_CONFIG):
+            found.file(name)
+    return found
+
+
+def _has_weights(checkpoint: Checkpoint) -> bool:
+    names = (*WEIGHTS, *_PICKLED_WEIGHTS)
+    if (here := any(map(checkpoint.local_file, names))) or not checkpoint.on_hub:
+        return here
+    from huggingface_hub import list_repo_files
+
+    try:
+        return bool(set(names) & set(list_repo_files(checkpoint.source, revision=checkpoint.revision)))
+    except Exception as error:
+        raise download_fault(checkpoint.source, error) from error
+
+
+def _cached(source: str, name: str, revision: str | None) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    config = try_to_load_from_cache(source, "config.json", revision=revision)
-    if not isinstance(config, str):
-        config = _download_config(source, revision)
-    return Checkpoint(source, Path(config).parent.name, on_hub=True)
+    path = try_to_load_from_cache(source, name, revision=revision)
+    return Path(path) if isinstance(path, str) else None
 
 
-def _download_config(source: str, revision: str | None) -> str:
+def _fetched(source: str, name: str, revision: str | None) -> Path | None:
     from huggingface_hub import hf_hub_download
 
     try:
-        return hf_hub_download(source, "config.json", revision=revision)
+        return Path(hf_hub_download(source, name, revision=revision))
     except Exception as error:
-        raise download_fault(source, error) from error
+        # By status, not by the error's class: a mirror's 404 does not say that only the file is missing.
+        if isinstance(fault := download_fault(source, error), _NotServedError):
+            return None
+        raise fault from error
 
 
 def download_fault(source: str, error: BaseException) -> ModelError:
@@ -70,13 +180,17 @@ def download_fault(source: str, error: BaseException) -> ModelError:
         return ModelError(f"{source} has no such revision. Name a branch, tag or commit, or leave it out.")
     statuses = {getattr(getattr(link, "response", None), "status_code", None) for link in chain}
     if statuses & {401, 403, 404}:
-        return ModelError(
-            f"The model {source!r} is not a folder or a name in models.yml, and the hub does not serve it."
-            f"{_hint(source)} If it is private, set HF_TOKEN; if an endpoint serves it, give base_url."
-        )
+        return _not_served(source)
     return ModelError(
         f"{source} is not on this machine, and the hub cannot be reached ({type(error).__name__}).{_hint(source)} "
         f"Check the network, or fetch it elsewhere with `hf download {source} --local-dir DIR` and name that folder."
+    )
+
+
+def _not_served(source: str) -> ModelError:
+    return _NotServedError(
+        f"The model {source!r} is not a folder or a name in models.yml, and the hub does not serve it."
+        f"{_hint(source)} If it is private, set HF_TOKEN; if an endpoint serves it, give base_url."
     )
 
 

@@ -1,5 +1,6 @@
 """What `crossexam doctor` says of a model."""
 
+import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -45,13 +46,16 @@ def memory_needed(name: str, dtype: str = "bfloat16", quantize: str | None = Non
         return None
 
 
-def diagnose(name: str, against_cpu: bool = False, trust_remote_code: bool = False) -> str:
-    """Say how a model will be read: its blocks, prompt, thinking and memory.
+def diagnose(
+    name: str, against_cpu: bool = False, trust_remote_code: bool = False, adapter: str | None = None
+) -> str:
+    """Say how a model will be read, and raise if weights on this machine do not fit it.
 
     Args:
         name: a hub id, a folder or an entry of params/models.yml.
         against_cpu: also load it in float32, and raise unless this machine's device agrees with its CPU.
         trust_remote_code: allow the checkpoint's own Python code to run.
+        adapter: a PEFT adapter's folder or hub id.
 
     Returns:
         The report that `crossexam doctor` prints.
@@ -62,13 +66,35 @@ def diagnose(name: str, against_cpu: bool = False, trust_remote_code: bool = Fal
         return (
             f"{name} is served as {card.served_as} at {card.base_url}; {key}. An endpoint has no activations."
         )
-    options = LocalOptions(card.served_as, trust_remote_code=trust_remote_code)
+    options = LocalOptions(
+        card.served_as, trust_remote_code=trust_remote_code, adapter=adapter or card.adapter
+    )
     backend = LocalBackend(options)
-    lines = [f"Model     {name} at {backend.checkpoint.revision[:12]}", *_structure(backend)]
+    lines = [
+        f"Model     {name} at {backend.checkpoint.revision[:12]}",
+        *_weights(backend),
+        *_structure(backend),
+    ]
     lines += _prompting(backend.prompter, LocalBackend(replace(options, thinking=False)).prompter)
     if against_cpu:
         lines += _against_cpu(replace(options, dtype="float32"))
     return "\n".join(lines)
+
+
+def _weights(backend: LocalBackend) -> list[str]:
+    from crossexam.models.local.weights import has_weights_here, load_config, load_weights
+
+    checkpoint, lines = backend.checkpoint, []
+    if adapter := checkpoint.adapter:
+        lines.append(f"Adapter   {adapter.source} at {adapter.revision[:12]}, on {checkpoint.source}")
+    config = load_config(checkpoint, backend.options.trust_remote_code)
+    if not has_weights_here(checkpoint) or hasattr(config, "quantization_config"):
+        return [*lines, "Weights   not downloaded, or stored quantised: they are checked when they load"]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*to a meta parameter")
+        # On the meta device only names and shapes are kept.
+        load_weights(checkpoint, backend.options, "bfloat16", device_map="meta", use_kernels=False)
+    return [*lines, "Weights   all present, and of the right shapes"]
 
 
 def _structure(backend: LocalBackend) -> list[str]:

@@ -24,6 +24,7 @@ class LocalOptions:
     quantize: str | None = None
     trust_remote_code: bool = False
     remote: bool | str = False
+    adapter: str | None = None
 
     def __post_init__(self) -> None:
         if self.dtype not in ("auto", *DTYPE_BYTES):

@@ -77,9 +77,9 @@ def trace(
 
 def _refined(logits: Tensor, head: torch.nn.Linear, final: Tensor, tokens: Tensor) -> Tensor:
     """bfloat16 rounds a logit near 30 to an eighth, which ties the scores of answers that differ a little."""
-    weight = head.weight
-    if weight.is_meta or not weight.is_floating_point():  # offloaded or quantised
+    if type(head) is not torch.nn.Linear or head.weight.is_meta:  # quantised, adapted or offloaded
         return logits
+    weight = head.weight
     tokens = tokens.to(weight.device)
     bias = None if head.bias is None else head.bias[tokens].float()
     exact = torch.nn.functional.linear(final.to(weight.device).float(), weight[tokens].float(), bias)

@@ -1,5 +1,6 @@
 """Read a checkpoint's config, tokenizer and weights, or say why not."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -7,10 +8,17 @@ from typing import Any
 
 import torch
 import transformers
-from huggingface_hub import try_to_load_from_cache
+from safetensors import SafetensorError
 
 from crossexam.errors import ModelError
-from crossexam.models.local.checkpoint import Checkpoint, download_fault
+from crossexam.models.local.anatomy import blocks_path
+from crossexam.models.local.checkpoint import (
+    ADAPTER_WEIGHTS,
+    TOKENIZER_CONFIG,
+    WEIGHTS,
+    Checkpoint,
+    download_fault,
+)
 from crossexam.models.local.options import DTYPE_BYTES, QUANTIZED_BYTES, LocalOptions
 
 
@@ -19,7 +27,10 @@ def load_config(checkpoint: Checkpoint, trust_remote_code: bool) -> Any:
 
 
 def load_tokenizer(checkpoint: Checkpoint, trust_remote_code: bool) -> Any:
-    return _load(transformers.AutoTokenizer, checkpoint, trust_remote_code=trust_remote_code)
+    """An adapter that was saved with a tokenizer was trained with that one, and with its template."""
+    adapter = checkpoint.adapter
+    source = adapter if adapter and adapter.local_file(TOKENIZER_CONFIG) else checkpoint
+    return _load(transformers.AutoTokenizer, source, trust_remote_code=trust_remote_code)
 
 
 def load_weights(checkpoint: Checkpoint, options: LocalOptions, dtype: str, **placement: Any) -> Any:
@@ -27,14 +38,70 @@ def load_weights(checkpoint: Checkpoint, options: LocalOptions, dtype: str, **pl
     arguments = {"device_map": "auto" if options.device == "cuda-all" else options.device, **placement}
     if options.quantize:
         arguments["quantization_config"] = _quantization(options.quantize, dtype)
-    return _load(
+    if checkpoint.adapter:
+        # transformers would apply an adapter beside the weights unchecked, so it looks where there is none.
+        arguments["adapter_kwargs"] = {"subfolder": "no-adapter"}
+    module, report = _load(
         transformers.AutoModelForCausalLM,
         checkpoint,
         trust_remote_code=options.trust_remote_code,
         dtype=getattr(torch, dtype),
         use_safetensors=True,
+        output_loading_info=True,
+        ignore_mismatched_sizes=True,  # they are then in the report
         **arguments,
-    ).eval()
+    )
+    if hasattr(module, "peft_config"):
+        raise ModelError(
+            f"{checkpoint.source} has an adapter, which was only now downloaded. Run again to apply it."
+        )
+    _check_loaded(module, report, checkpoint.source)
+    return (_with_adapter(module, checkpoint.adapter) if checkpoint.adapter else module).eval()
+
+
+def _check_loaded(module: Any, report: dict[str, Any], source: str) -> None:
+    """transformers leaves a weight that it cannot fill at random, and only logs it."""
+    blocks, unused = blocks_path(module, source), report["unexpected_keys"]
+    faults = {
+        "are missing": report["missing_keys"],
+        "have another shape": [name for name, *_ in report["mismatched_keys"]],
+        # Old files hold attention masks, and a vision tower or a value head is no part of the language model.
+        "have no place in the model": [
+            name for name in unused if f"{blocks}." in name and name.endswith(("weight", "proj.bias"))
+        ],
+    }
+    if found := [f"{len(names)} {fault}, such as {min(names)}" for fault, names in faults.items() if names]:
+        raise ModelError(
+            f"The weights of {source} do not fit its config.json: {'; '.join(found)}. Write the model out "
+            "again with save_pretrained, after removing any wrapper such as torch.compile's."
+        )
+    if unused:
+        warnings.warn(f"{len(unused)} tensors of {source} are not used, such as {min(unused)}.", stacklevel=2)
+
+
+def _with_adapter(module: Any, adapter: Checkpoint) -> Any:
+    """In place, and not merged: bfloat16 and quantised weights would round a small update away."""
+    from peft import PeftModel
+
+    path = adapter.file(ADAPTER_WEIGHTS)
+    if path is None:
+        raise ModelError(
+            f"{adapter.source} has no {ADAPTER_WEIGHTS}, and pickled weights are never loaded. If you trust "
+            "them, load them with PEFT once and write them out with save_pretrained."
+        )
+    trainable = [weight for weight in module.parameters() if weight.requires_grad]
+    try:
+        adapted = PeftModel.from_pretrained(
+            module, path.parent, strict_adapter_check="error", torch_device="cpu"
+        )
+    except (RuntimeError, ValueError, KeyError, TypeError, SafetensorError) as error:
+        raise ModelError(
+            f"The adapter {adapter.source} does not fit {module.name_or_path}: "
+            f"{' '.join(str(error).split()):.300} Name the base model that it was trained on."
+        ) from error
+    for weight in trainable:
+        weight.requires_grad_()  # PEFT froze them, and a user's trace may want their gradients
+    return adapted.get_base_model()
 
 
 def skeleton(checkpoint: Checkpoint, trust_remote_code: bool) -> Any:
@@ -83,23 +150,20 @@ def _load(auto_class: Any, checkpoint: Checkpoint, **arguments: Any) -> Any:
 def _explained(checkpoint: Checkpoint) -> Iterator[None]:
     """Also keeps transformers' loading bars out of the notebooks, unless weights are being downloaded."""
     logging = transformers.utils.logging
-    quiet = logging.is_progress_bar_enabled() and _has_weights(checkpoint)
+    quiet = logging.is_progress_bar_enabled() and has_weights_here(checkpoint)
     if quiet:
         logging.disable_progress_bar()
     try:
         yield
-    except (OSError, ValueError, KeyError) as error:
+    except (OSError, ValueError, KeyError, SafetensorError) as error:
         raise _fault(checkpoint, error) from error
     finally:
         if quiet:
             logging.enable_progress_bar()
 
 
-def _has_weights(checkpoint: Checkpoint) -> bool:
-    return not checkpoint.on_hub or any(
-        isinstance(try_to_load_from_cache(checkpoint.source, name, revision=checkpoint.revision), str)
-        for name in ("model.safetensors", "model.safetensors.index.json")
-    )
+def has_weights_here(checkpoint: Checkpoint) -> bool:
+    return not checkpoint.on_hub or any(map(checkpoint.local_file, WEIGHTS))
 
 
 def _fault(checkpoint: Checkpoint, error: Exception) -> ModelError:

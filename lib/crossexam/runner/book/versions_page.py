@@ -69,9 +69,8 @@ def _models(records: dict[str, ChapterRecord]) -> pd.DataFrame:
 
 
 def _served(model: dict) -> str:
-    return ", ".join(
-        str(model[key]) for key in ("dtype", "quantize", "endpoint", "provider") if model.get(key)
-    )
+    how = [str(model[key]) for key in ("dtype", "quantize", "endpoint", "provider") if model.get(key)]
+    return ", ".join(how + ([f"adapter {model['adapter']}"] if "adapter" in model else []))
 
 
 def _data(records: dict[str, ChapterRecord]) -> pd.DataFrame:

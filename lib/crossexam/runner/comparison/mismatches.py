@@ -7,7 +7,7 @@ from crossexam.runner.manifest import ChapterRecord
 from crossexam.runner.records import changed_parameters
 
 # The subject is what a comparison varies, and quoting changes no number.
-_EXPECTED = {"model", "revision", "base_url", "trust_remote_code", "collection", "quote_text"}
+_EXPECTED = {"model", "revision", "adapter", "base_url", "trust_remote_code", "collection", "quote_text"}
 
 
 def mismatches(baseline: RunFolder, other: RunFolder) -> Iterator[str]:
