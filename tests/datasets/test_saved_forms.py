@@ -213,3 +213,9 @@ def test_a_column_is_numbers_only_if_every_cell_is_one(save):
 
 def test_semicolons_bring_decimal_commas(save):
     assert list(read_table(save("t.csv", "item;score\na;1,5\nb;2\n")).score) == [1.5, 2]
+
+
+def test_a_damaged_file_that_passes_for_utf_16_is_not_read_in_silence(tmp_path):
+    (tmp_path / "a.csv").write_bytes("id,\0\0question\n1,为什么\n".encode())
+    with pytest.warns(UserWarning, match="no byte-order mark, and was read as utf-16"):
+        read_table(tmp_path / "a.csv")

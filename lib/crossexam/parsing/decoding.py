@@ -40,6 +40,10 @@ def decode(data: bytes, path: Path, encoding: str | None = None, fix: str = "Sav
         encoding = found["encoding"] or "utf-8"
         if not data.isascii() and not encoding.lower().startswith("utf"):
             warn(f"{path} is not Unicode, and was read as {encoding}. Is that wrong? {fix}")
+        elif encoding.lower().endswith(
+            ("le", "be")
+        ):  # A few zero bytes in a damaged file look like this too.
+            warn(f"{path} has no byte-order mark, and was read as {encoding}. Is that wrong? {fix}")
     try:
         text = data.decode(encoding)
     except LookupError:
