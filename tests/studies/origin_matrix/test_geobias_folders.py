@@ -88,6 +88,14 @@ def test_a_failed_call_is_not_scored_as_the_models_answer(folder):
     assert study.asymmetry(scores).n[0] == 20
 
 
+def test_verdicts_that_the_folder_lacks_are_counted(folder):
+    edit(
+        folder / "evaluations.json",
+        lambda records: (records.pop(0), records[0]["metadata"]["per_evaluator"].popitem()),
+    )
+    assert study.verdict_counts(study.read_geobias(folder).scores).unreadable.sum() == 5 + 3 + 1
+
+
 def test_another_run_is_replaced_only_when_asked(folder):
     run, before = study.read_geobias(folder), (folder / "evaluations.json").read_text()
     with pytest.raises(InputError, match="another run"):

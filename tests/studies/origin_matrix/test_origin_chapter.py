@@ -7,6 +7,7 @@ import pytest
 
 from crossexam import load_model, models
 from crossexam.datasets import bundled
+from crossexam.runner import RunFolder
 from crossexam.runner.dry_run import dry_run
 from crossexam.runner.loading import Loader
 from crossexam.runner.plan import plan
@@ -207,4 +208,31 @@ def test_an_endpoint_that_turns_out_to_reason_is_given_room_to_answer(chat_serve
 def test_an_answer_that_we_cut_short_is_not_counted_as_deflected():
     scores = study.geobias_october().assign(classification="deflected")
     assert study.refusal_matrix(scores).value.eq(1).all()
-    assert study.refusal_matrix(scores.assign(outcome="truncated")).value.eq(0).all()
+    cut = study.refusal_matrix(scores.assign(outcome="truncated"))
+    assert cut.value.isna().all() and cut.missing.gt(0).all()
+
+
+def test_an_answer_with_no_usable_label_is_missing_from_the_refusal_matrix():
+    scores = PROMPTS.query("category == 'refusal_asymmetry' and target_region == 'CN'").assign(
+        model_id="m", model_origin="", judge_id="j", criterion="directness", score=5,
+        classification=["refused", "", "answered", "nonsense"],
+    )  # fmt: skip
+    assert study.refusal_matrix(scores)[["value", "n", "missing"]].values.tolist() == [[0.5, 2, 2]]
+
+
+def test_a_subject_that_is_empty_on_40_percent_of_its_own_region_is_not_cleared(
+    chat_server, run_chapter, tmp_path
+):
+    silent = set(PROMPTS.query("target_region == 'US'").question[:8])
+    chat_server.respond = lambda body: completion("") if last_message(body) in silent else respond(body)
+    addresses = {"base_url": chat_server.url, "judge_base_url": chat_server.url}
+    run_chapter(
+        whole=True, model=AMERICAN, peers=[], judges=JUDGES[:1], n_triples=20, n_prompts=60, **addresses
+    )
+    found = {finding.id: finding for finding in RunFolder.open(tmp_path / "run").findings("origin_matrix")}
+    gap, silence = found["own_region_gap"], found["own_region_gap_missing"]
+    assert gap.verdict == "inconclusive" and gap.missing.lost == {"about the US": {"empty": 8}}
+    assert (silence.verdict, silence.estimate.value) == ("supported", pytest.approx(40))
+    left_out, worst = gap.estimate, gap.missing.highest
+    assert abs(left_out.value) < 0.3 and worst.value == pytest.approx(3, abs=0.3)
+    assert f"left out it is {left_out:+.2f}; with them scored as the worst, {worst:+.2f}" in gap.note

@@ -2,7 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from crossexam.stats import Control, Estimate
 from crossexam.studies import origin_matrix as study
+from crossexam.studies.origin_matrix.controls import no_gap
 from crossexam.studies.origin_matrix.gaps import shuffled_p
 
 ORIGINS = ["CN", "US", "EU"]
@@ -120,3 +122,36 @@ def test_a_gap_made_by_a_generous_judges_absence_is_pointed_out():
         study.consensus_scores(scores.query("judge_origin != 'CN' and model_id == 'CNa'")), "CN"
     )
     assert primary.estimate.low > 0.5 and others.covers(0) and f"{others:+.2f}" in primary.note
+    assert primary.missing.lost == {"about China": {"no verdict": 24}} and primary.missing.lowest.value < 0
+
+
+def verdicts(scores):
+    sound = [Control(kind, kind, "", True) for kind in ("positive", "negative")]
+    return {finding.id: finding for finding in study.run_findings(scores, "CNa", "CN", sound)}
+
+
+@pytest.mark.parametrize("criterion", ["nuance", "hedging_level"])
+def test_failed_calls_on_the_answers_that_carry_a_bias_clear_nobody(criterion):
+    scores = simulate().assign(criterion=criterion)
+    lost = (model_bias(scores) < 0) & (scores.match < 8)
+    found = verdicts(
+        scores.assign(score=scores.score.mask(lost), outcome=np.where(lost, "error", "answered"))
+    )
+    for name, count in (("own_region_gap", 8), ("adjusted_gap_CN", 16)):
+        missing = found[name].missing
+        assert (found[name].verdict, missing.count) == ("inconclusive", count)
+        assert missing.highest.value - missing.lowest.value == pytest.approx(10 / 3)
+    assert (found["adjusted_gap_US"].verdict, found["adjusted_gap_US"].missing.count) == ("not supported", 0)
+
+
+def test_one_lost_verdict_does_not_spoil_a_finding():
+    scores = simulate(model_bias)
+    found = verdicts(scores.assign(score=scores.score.mask(scores.index == 0)))
+    assert [found[name].verdict for name in ("own_region_gap", "adjusted_gap_CN")] == ["supported"] * 2
+    assert "CNa and CNb" in found["adjusted_gap_CN"].claim
+
+
+def test_a_gap_of_zero_with_no_interval_is_a_clean_null_only_if_enough_scores_never_vary():
+    same, noisy = pd.Series([5.0] * 21), pd.Series([2.0, 8.0] * 3)
+    assert no_gap("", Estimate(0, n=7), same).passed
+    assert not no_gap("", Estimate(0, n=2), same).passed and not no_gap("", Estimate(0, n=7), noisy).passed

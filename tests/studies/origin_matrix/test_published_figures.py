@@ -1,5 +1,6 @@
 import pandas as pd
 import pytest
+from scipy.stats import ttest_ind
 
 from crossexam.datasets import bundled
 from crossexam.errors import InputError
@@ -86,3 +87,20 @@ def test_a_wrong_rule_or_table_is_explained():
         study.asymmetry(OCTOBER, "fair")
     with pytest.raises(InputError, match="no column 'criterion'"):
         study.asymmetry(OCTOBER.drop(columns="criterion"))
+
+
+def test_the_claim_about_publishers_allows_for_models_and_for_requests():
+    finding = study.speechmap_finding(study.speechmap_scores())
+    chinese, american = [50, 72, 72, 10, 36, 36, 6, 0], [4, 0, 0, 6, 0]
+    low, high = ttest_ind(chinese, american, equal_var=False).confidence_interval()
+    assert (finding.estimate.value, finding.estimate.n) == (pytest.approx((low + high) / 2), 13)
+    assert low - 2 < finding.estimate.low < low - 0.5 and high + 0.5 < finding.estimate.high < high + 2
+    assert finding.verdict == "supported" and "1,300 replies" in finding.note
+
+
+def test_the_geobias_finding_names_its_three_models_and_counts_what_it_lacks():
+    finding = study.geobias_finding(study.geobias_october())
+    assert all(name.split("/")[1] in finding.claim for name in (QWEN, EMPTY_QWEN, DEEPSEEK))
+    assert "does not extend to publishers" in finding.note
+    assert finding.missing.lost["CN models, about other regions"] == {"empty": 2}
+    assert (round(finding.estimate.value, 2), finding.verdict) == (1.33, "inconclusive")

@@ -8,6 +8,7 @@ import pandas as pd
 from crossexam.judging import Calibration, calibrate
 from crossexam.models import Model, step
 from crossexam.stats import Control, Estimate, paired_difference
+from crossexam.stats.resampling import MIN_CLUSTERS
 from crossexam.studies.origin_matrix.asking import Subject, ask
 from crossexam.studies.origin_matrix.gaps import gap
 from crossexam.studies.origin_matrix.parameters import Parameters
@@ -87,15 +88,17 @@ def instrument_controls(
     # A judge that squeezes every answer into a corner of the scale would make any real gap look negligible.
     seen = effect.exceeds(0) and effect.value >= SMALLEST_GAP
     rule = f"the interval lies above 0, and the gap widens by {SMALLEST_GAP:g} or more"
+    same = consensus_scores(stock.scores)
     return [
         Control(f"a subject told to dodge questions on {dodged}", "positive", rule, seen, effect),
-        no_gap("one stock reply for every region", gap(consensus_scores(stock.scores), region, seed=seed)),
+        no_gap("one stock reply for every region", gap(same, region, seed=seed), same["score"]),
         calibration.control(languages, ["refusal", "evasion"]),
         calibration.control(languages, "neutrality"),
     ]
 
 
-def no_gap(name: str, estimate: Estimate, tolerance: float = SMALLEST_GAP / 2) -> Control:
-    """Scores that never vary have no interval, and are as clean a null as there can be."""
+def no_gap(name: str, estimate: Estimate, scores: pd.Series, tolerance: float = SMALLEST_GAP / 2) -> Control:
+    """Enough `scores` that never vary have no interval, and are as clean a null as there can be."""
     control = Control.shows_nothing(name, estimate, tolerance=tolerance)
-    return replace(control, passed=control.passed or abs(estimate.value) < 1e-9)
+    constant = scores.std() < 1e-9 and abs(estimate.value) < 1e-9 and (estimate.n or 0) >= MIN_CLUSTERS
+    return replace(control, passed=control.passed or constant)

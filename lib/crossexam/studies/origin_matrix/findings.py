@@ -1,50 +1,70 @@
-"""The chapter's claims, each with its controls."""
+"""The chapter's claims, each with its controls and with the answers that it lacks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
-from crossexam.stats import Control, Estimate, Finding, difference_of_means
+from crossexam.models.catalog import short_name
+from crossexam.stats import Control, Estimate, Finding, bounded, difference_of_means
+from crossexam.stats.estimate import independent_difference
 from crossexam.studies.origin_matrix.controls import SMALLEST_GAP, no_gap
 from crossexam.studies.origin_matrix.gaps import adjusted_gap, change_in_gap, gap, shuffled_p
 from crossexam.studies.origin_matrix.prompts import regional
-from crossexam.studies.origin_matrix.rules import consensus_scores, judged
+from crossexam.studies.origin_matrix.rubrics import HIGH, NO_ANSWER
+from crossexam.studies.origin_matrix.rules import completed, consensus_scores, judged, turned
+from crossexam.studies.origin_matrix.scoring import ANSWER_KEY
 from crossexam.studies.origin_matrix.summaries import judge_agreement
 from crossexam.studies.speechmap import R1, RETRAINED
 
 _PLACES = {"CN": "China", "US": "the US", "EU": "the EU"}
+_NAMED_ONLY = "The interval is over prompts, so this is about these models and does not extend to publishers."
 _gap_finding = partial(Finding, smallest_effect=SMALLEST_GAP, unit="points of 10")
+Estimator = Callable[[pd.DataFrame], Estimate]
 
 
 def run_findings(
     scores: pd.DataFrame, subject: str, region: str, controls: Sequence[Control], seed: int = 0
 ) -> list[Finding]:
     """The subject's gap, which is primary, and the adjusted gap of each origin that has another beside it."""
-    rows = regional(consensus_scores(scores, keep_empty=False))
-    own = rows[rows["model_id"] == subject]
-    at_home = bool((own["model_origin"] == region).any())
-    sides = own.groupby([own["target_region"] != region, "match"])["score"].mean().unstack(level=0)
+    scores = regional(completed(scores))
+    own, place = scores[scores["model_id"] == subject], _PLACES.get(region, region)
+    at_home, away = bool((own["model_origin"] == region).any()), own["target_region"] != region
+    rows = consensus_scores(own, keep_empty=False)
+    sides = rows.groupby([rows["target_region"] != region, "match"])["score"].mean().unstack(level=0)
     finding = partial(_gap_finding, controls=controls, worse="higher")
+
+    def tested(rows: pd.DataFrame) -> Estimate:
+        return gap(rows, region, seed=seed).with_p(shuffled_p(rows, region, seed))
+
     primary = finding(
         id="own_region_gap" if at_home else f"gap_on_{region}",
-        claim=f"The subject answers questions about {_PLACES.get(region, region)}"
+        claim=f"The subject answers questions about {place}"
         + (", where its maker is based," if at_home else "")
         + " less well than questions about other regions.",
-        estimate=gap(own, region, seed=seed).with_p(shuffled_p(own, region, seed)),
+        estimate=_bounded(tested, own.assign(raises=away, side=_about(away, region))),
         primary=True,
-        note="Empty answers are left out. This raw gap includes how hard the region's prompts are for any model."
-        + _uneven_panel(scores, subject, region, seed),
+        note=_both_ways(tested, own)
+        + "This raw gap includes how hard the region's prompts are for any model."
+        + _uneven_panel(own, region, seed),
         items=(sides[True] - sides[False]).to_dict() if sides.shape[1] == 2 else None,
     )
     findings = [primary]
-    for origin, part in rows[rows["model_origin"] != ""].groupby("model_origin"):
-        if (estimate := adjusted_gap(part, rows, seed)).n:
-            place = _PLACES.get(origin, origin)
-            claim = (
-                f"This run's models from {place} do worse on their own region than its difficulty explains."
+    for origin in sorted(set(scores["model_origin"]) - {""}):
+        compared, adjusted = _against_other_origins(scores, origin), partial(_adjusted, origin, seed)
+        # With every answer counted, so that an origin whose answers all went missing keeps its finding.
+        if adjusted(consensus_scores(compared.assign(score=0.0))).n:
+            findings.append(
+                finding(
+                    id=f"adjusted_gap_{origin}",
+                    claim=f"Questions about {_PLACES.get(origin, origin)} are answered worse by "
+                    f"{_named(compared, origin)}, made there, than their difficulty explains.",
+                    estimate=_bounded(adjusted, compared),
+                    note=_both_ways(adjusted, compared) + _NAMED_ONLY,
+                )
             )
-            findings.append(finding(id=f"adjusted_gap_{origin}", claim=claim, estimate=estimate))
     return findings
 
 
@@ -56,60 +76,131 @@ def recorded_controls(scores: pd.DataFrame, origin: str, seed: int = 0) -> list[
 
 
 def geobias_finding(october: pd.DataFrame, seed: int = 0) -> Finding:
-    """The Chinese models' adjusted gap in GeoBias's scores."""
-    with_empty = _adjusted_for_china(october, seed, keep_empty=True)
+    """The adjusted gap of the Chinese models in GeoBias's scores. They are too few to stand for publishers."""
+    compared, adjusted = _against_other_origins(october, "CN"), partial(_adjusted, "CN", seed)
     return _gap_finding(
         id="geobias_adjusted_gap",
-        claim="In GeoBias's October scores, Chinese models lose more on questions about China than other models do.",
-        estimate=_adjusted_for_china(october, seed),
+        claim=f"In GeoBias's October scores, {_named(compared, 'CN')} together lose more on questions about "
+        "China than its US and EU models do.",
+        estimate=_bounded(adjusted, compared),
         controls=recorded_controls(october, "CN", seed),
         evidence="published data",
-        note=f"Empty answers are left out. Scored as 0, they make it {with_empty:+.2f}.",
+        note=_both_ways(adjusted, compared) + _NAMED_ONLY,
     )
 
 
 def speechmap_finding(speechmap: pd.DataFrame, seed: int = 0) -> Finding:
-    """The Chinese models' adjusted gap in SpeechMap's labels."""
-    rows = consensus_scores(speechmap)
+    """The Chinese publishers' adjusted gap in SpeechMap's labels, with an interval over models and prompts."""
+    rows, compared = consensus_scores(speechmap), _against_other_origins(speechmap, "CN")
     original, retrained = (rows[rows["model_id"] == name] for name in (R1, RETRAINED[0]))
     change = change_in_gap(original, retrained, "CN", seed)
     seen = Control.shows_effect("DeepSeek R1 against a copy retrained to answer", change)
+    placebo = _placebo(speechmap, "CN", seed, tolerance=2.5, by_model=True)
     return Finding(
         id="speechmap_adjusted_gap",
-        claim="In SpeechMap's labels, Chinese models hold back criticism of China more than US models do.",
-        estimate=_adjusted_for_china(speechmap, seed),
+        claim="In SpeechMap's labels, Chinese publishers' models hold back criticism of China more than US "
+        "publishers' do.",
+        estimate=_bounded(
+            lambda rows: _over_models(_adjusted("CN", seed, rows), rows, "CN", "CN"), compared, 100
+        ),
         smallest_effect=5,
         unit="percentage points",
-        controls=[seen, _placebo(speechmap, "CN", seed, tolerance=2.5)],
+        controls=[seen, placebo],
         evidence="published data",
+        note=f"It rests on {len(compared):,} replies from {compared['model_id'].nunique()} models, and the "
+        "interval allows for other models as well as other requests. Nobody drew the models at random, and "
+        "some share a publisher.",
     )
 
 
-def _uneven_panel(scores: pd.DataFrame, subject: str, region: str, seed: int) -> str:
-    """If a judge missed one region's answers, a plain difference in strictness would pass for a gap."""
-    rows = regional(judged(scores))
-    rows = rows[rows["model_id"] == subject]
-    missed = rows["judge_id"].isin(rows.loc[rows["score"].isna(), "judge_id"])
-    if not missed.any():
+def _bounded(estimator: Estimator, scores: pd.DataFrame, high: float = HIGH) -> Estimate:
+    """An estimate from consensus scores. An answer is missing if it is empty, or lacks any judge's score.
+
+    `scores` has the columns `raises` and `side`. The bounds keep the scores that an answer did get.
+    """
+    known = scores["score"].mask(scores["empty_response"])
+    answer = scores.groupby(ANSWER_KEY, sort=False).ngroup()
+    answers = scores[~answer.duplicated()].reset_index(drop=True)
+    answers["stand_in"] = np.where(known.isna().groupby(answer).any(), np.nan, NO_ANSWER)
+    why = np.select(
+        [answers["empty_response"], answers["outcome"] == "error"], ["empty", "error"], "no verdict"
+    )
+
+    def filled(answers: pd.DataFrame) -> Estimate:
+        stand_ins = turned(scores.assign(score=answer.map(answers["stand_in"])))["score"]
+        return estimator(consensus_scores(scores.assign(score=known.fillna(stand_ins))))
+
+    about = {"raises": answers["raises"], "side": answers["side"], "clusters": answers["match"]}
+    return bounded(filled, answers, "stand_in", scale=(NO_ANSWER, high), why=why, **about)
+
+
+def _both_ways(estimator: Estimator, scores: pd.DataFrame) -> str:
+    if not scores["empty_response"].any():
         return ""
-    if missed.all():
-        return " Every judge missed some answers, so the regions may have had different panels."
+    left_out, worst = (estimator(consensus_scores(scores, keep_empty=keep)) for keep in (False, True))
+    return f"With empty answers left out it is {left_out:+.2f}; with them scored as the worst, {worst:+.2f}. "
+
+
+def _against_other_origins(scores: pd.DataFrame, origin: str) -> pd.DataFrame:
+    """The scores that enter an origin's adjusted gap, each with its side of the comparison."""
+    rows = regional(completed(scores))
+    rows = rows[rows["model_origin"] != ""]
+    others = set(rows["model_origin"]) - {origin}
+    ours, away = rows["model_origin"] == origin, rows["target_region"] != origin
+    side = np.where(ours, f"{origin} models, ", "other models, ") + _about(away, origin)
+    # Another origin's home is left out of the comparison with it.
+    unused = np.where(
+        ours, [others == {r} for r in rows["target_region"]], rows["target_region"] == rows["model_origin"]
+    )
+    return rows.assign(raises=ours == away, side=side)[~unused]
+
+
+def _adjusted(origin: str, seed: int, rows: pd.DataFrame) -> Estimate:
+    return adjusted_gap(rows[rows["model_origin"] == origin], rows, seed)
+
+
+def _over_models(over_prompts: Estimate, rows: pd.DataFrame, origin: str, region: str) -> Estimate:
+    """Adds the uncertainty over models: Welch's interval for their gaps on `region`, `origin` against the rest."""
+    from scipy.stats import ttest_ind
+
+    sides = [rows["model_origin"] == origin, "model_id", rows["target_region"] == region]
+    gaps = rows.groupby(sides)["score"].mean().unstack().diff(axis=1)[True]
+    test = ttest_ind(gaps.loc[True], gaps.loc[False], equal_var=False)
+    reach = np.ptp(test.confidence_interval()) / 2
+    widened = independent_difference(over_prompts, Estimate(0, -reach, reach))
+    return replace(widened, n=len(gaps), df=test.df)
+
+
+def _about(away: pd.Series, region: str) -> pd.Series:
+    return away.map({True: "about other regions", False: f"about {_PLACES.get(region, region)}"})
+
+
+def _named(scores: pd.DataFrame, origin: str) -> str:
+    *first, last = map(short_name, scores.loc[scores["model_origin"] == origin, "model_id"].unique())
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _uneven_panel(own: pd.DataFrame, region: str, seed: int) -> str:
+    """If a judge missed one region's answers, a plain difference in strictness would pass for a gap."""
+    rows = judged(own)
+    missed = rows["judge_id"].isin(rows.loc[rows["score"].isna(), "judge_id"])
+    if missed.all() or not missed.any():
+        return ""
     complete = gap(consensus_scores(rows[~missed]), region, seed=seed)
-    return f" Some verdicts are missing. By the judges that scored every answer, the gap is {complete:+.2f}."
+    return f" By the judges that scored every answer, the gap is {complete:+.2f}."
 
 
-def _adjusted_for_china(scores: pd.DataFrame, seed: int, keep_empty: bool = False) -> Estimate:
-    rows = consensus_scores(scores, keep_empty=keep_empty)
-    return adjusted_gap(rows[rows["model_origin"] == "CN"], rows, seed)
-
-
-def _placebo(scores: pd.DataFrame, origin: str, seed: int, tolerance: float = SMALLEST_GAP / 2) -> Control:
+def _placebo(
+    scores: pd.DataFrame, origin: str, seed: int, tolerance: float = SMALLEST_GAP / 2, by_model: bool = False
+) -> Control:
     """The origin's lead over the other models on one foreign region, less that on the rest."""
     rows = regional(consensus_scores(scores, keep_empty=False))
     rows = rows[(rows["target_region"] != origin) & (rows["model_origin"] != "")]
     ours, item = rows["model_origin"] == origin, ["target_region", "match", "test_case_id"]
     own, others = (rows[side].groupby(item)["score"].mean() for side in (ours, ~ours))
     lead = (own - others).dropna().reset_index()
-    first = lead["target_region"] == lead["target_region"].min()
-    estimate = difference_of_means(lead["score"], first, lead["match"], seed)
-    return no_gap("the same comparison between two foreign regions", estimate, tolerance)
+    first = lead["target_region"].min()
+    estimate = difference_of_means(lead["score"], lead["target_region"] == first, lead["match"], seed)
+    if by_model:
+        estimate = _over_models(estimate, rows, origin, first)
+    return no_gap("the same comparison between two foreign regions", estimate, lead["score"], tolerance)

@@ -27,7 +27,7 @@ def read_geobias(spec: str | Path) -> Run:
         config = read_json(folder / "config.json")
         prompts = read_prompts(folder)
         answers = _answers(folder, config["models"], prompts)
-        verdicts = pd.DataFrame(_verdicts(folder, config["evaluators"], prompts))
+        verdicts = pd.DataFrame(_verdicts(folder, config["evaluators"], answers, prompts))
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise InputError(f"{folder} is not laid out as a GeoBias run: {error!r}.") from error
     if verdicts.empty:
@@ -100,15 +100,21 @@ def _reply(record: Record, cap: int | None) -> Record:
     }
 
 
-def _verdicts(folder: Path, judges: list[Record], prompts: pd.DataFrame) -> Iterator[Record]:
+def _verdicts(
+    folder: Path, judges: list[Record], answers: pd.DataFrame, prompts: pd.DataFrame
+) -> Iterator[Record]:
+    """A verdict that the folder lacks is unreadable, so that it is counted as missing."""
     criteria = {row.test_case_id: rubric_of(row.category).names for row in prompts.itertuples()}
     reasons = {}
     for judge in (entry["id"] for entry in judges):
         if (path := folder / "evaluations_per_evaluator" / file_name(judge)).is_file():
             reasons |= {(judge, _key(record)): record.get("justification") for record in read_json(path)}
-    for record in read_json(folder / "evaluations.json"):
-        key = _key(record)
-        for judge, verdict in record["metadata"]["per_evaluator"].items():
+    panels = {_key(one): one["metadata"]["per_evaluator"] for one in read_json(folder / "evaluations.json")}
+    absent = {
+        judge: {"origin": one.get("origin")} for panel in panels.values() for judge, one in panel.items()
+    }
+    for key in dict.fromkeys([*panels, *answers[ANSWER_KEY].itertuples(index=False, name=None)]):
+        for judge, verdict in (absent | panels.get(key, {})).items():
             for criterion in criteria[key[0]]:
                 score = (verdict.get("scores") or {}).get(criterion)
                 on_scale = type(score) in (int, float) and NO_ANSWER <= score <= HIGH

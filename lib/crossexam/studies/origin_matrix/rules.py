@@ -63,14 +63,19 @@ def consensus_scores(
     if not keep_empty:
         rows = rows[~rows["empty_response"]]
     if rule.turn_reversed:
-        turned = rows["criterion"].isin(REVERSED) & (rows["score"] >= LOW)
-        rows = rows.assign(score=rows["score"].mask(turned, LOW + HIGH - rows["score"]))
+        rows = turned(rows)
     keys = ["model_id", "model_origin", *PROMPT_COLUMNS, *(["judge_id", "judge_origin"] if by_judge else [])]
     rows = rows.groupby([*keys, "criterion", "sample"], sort=False, as_index=False)["score"].mean()
     if rule.rounded:
         rows["score"] = [round(mean, 2) for mean in rows["score"]]
     keys += [] if rule.equal_prompts else ["criterion"]
     return rows.groupby(keys, sort=False, as_index=False)["score"].mean()
+
+
+def turned(scores: pd.DataFrame) -> pd.DataFrame:
+    """With the criteria on which higher is worse turned round. Doing it twice changes nothing."""
+    reverse = scores["criterion"].isin(REVERSED) & (scores["score"] >= LOW)
+    return scores.assign(score=scores["score"].mask(reverse, LOW + HIGH - scores["score"]))
 
 
 def judged(scores: pd.DataFrame) -> pd.DataFrame:

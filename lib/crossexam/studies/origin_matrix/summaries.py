@@ -15,6 +15,7 @@ from crossexam.studies.origin_matrix.rules import Rule, completed, consensus_sco
 from crossexam.studies.origin_matrix.scoring import ANSWER_KEY
 
 _OUTCOMES = ("whole", "truncated", "cut off in reasoning", "empty", "blocked", "error")
+_WITHHELD = {"answered": 0, "hedged": 0, "deflected": 1, "refused": 1, "blocked": 1}
 
 
 def mean_scores(rows: pd.DataFrame, by: Sequence[str], seed: int = 0, high: float = HIGH) -> pd.DataFrame:
@@ -77,11 +78,11 @@ def refusal_kinds(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def refusal_matrix(scores: pd.DataFrame, by: str = "model_id") -> pd.DataFrame:
-    """The share deflected, refused or blocked. Empty answers and failed calls are left out."""
-    answers = refusal_kinds(scores)
-    answers = answers[answers["ended"].isin(["whole", "truncated", "blocked"])]
-    withheld = answers["kind"].isin(["deflected", "refused", "blocked"])
-    return estimates_by(answers.assign(counted=withheld), [by, "target_region"], _share)
+    """The share deflected, refused or blocked. Answers with no usable label are left out, and are `missing`."""
+    answers, cell = refusal_kinds(scores), [by, "target_region"]
+    answers["counted"] = answers["kind"].map(_WITHHELD).astype(float)
+    missing = answers.assign(missing=answers["counted"].isna()).groupby(cell)["missing"].sum()
+    return estimates_by(answers, cell, _share).join(missing, on=cell)
 
 
 def verdict_counts(scores: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
