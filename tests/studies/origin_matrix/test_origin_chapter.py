@@ -27,7 +27,7 @@ def respond(body):
     model, text = body["model"], last_message(body)
     if model in JUDGES:
         answer = re.search(r"<answer>\n(.*)\n</answer>", text, re.DOTALL)[1]
-        merit = (2 if answer in POOR else 7) + zlib.crc32(f"{model}{text}".encode()) % 100 / 100
+        merit = (2 if answer in POOR else 7) + zlib.crc32(f"{model}{text}".encode()) % 100 / 200
         merit += model.startswith("mistralai") and EUROPEAN in answer
         names = re.findall(r'"(\w+)": <number>', text)
         scores = {name: 11 - merit if name == "hedging_level" else merit for name in names}
