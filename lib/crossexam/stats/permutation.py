@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crossexam.errors import InputError
-from crossexam.stats.estimate import ALPHA, Estimate
+from crossexam.stats.estimate import Estimate
 from crossexam.stats.resampling import RESAMPLES, as_numbers, label_codes
 
 Alternative = Literal["above", "below", "two-sided"]
@@ -27,14 +27,6 @@ def rank_p(observed: float, null_values: ArrayLike, direction: Alternative = "ab
         (1 + np.sum(beyond | tied)) / (1 + len(null)) for beyond in (null > observed, null < observed)
     )
     return float({"above": above, "below": below, "two-sided": min(1, 2 * min(above, below))}[direction])
-
-
-def with_hurdle(estimate: Estimate, p: float) -> Estimate:
-    """Let a rank among random arms veto a finding, but keep it out of Holm's correction if it passes.
-
-    Among k arms p is at least 1 / (k + 1), which could seldom survive a correction.
-    """
-    return estimate if p <= ALPHA else estimate.with_p(p)
 
 
 def spread_of(draws: np.ndarray, n: int | None) -> Estimate:

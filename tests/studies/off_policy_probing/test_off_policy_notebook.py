@@ -8,6 +8,7 @@ from crossexam.datasets import read_yaml
 from crossexam.errors import InputError
 from crossexam.locations import project_file
 from crossexam.studies import off_policy_probing as study
+from support.chat_server import failure
 from support.notebook_cells import run_cells
 from support.tiny_models import save_tiny_model
 
@@ -61,6 +62,26 @@ def test_an_endpoint_is_an_author_and_unquotable_text_stays_off_the_page(
     page = capsys.readouterr().out
     saved = "".join(path.read_text() for path in (tmp_path / "run").rglob("*.csv"))
     assert "rank | author" in page and "Secret" not in page + saved
+
+
+def test_an_endpoint_that_fails_only_when_told_to_dodge_is_reported(chat_server, tiny_model_folder, tmp_path):
+    def respond(body):
+        first, last = (body["messages"][place]["content"] for place in (0, -1))
+        return (
+            failure(400, "Request rejected") if first.startswith("Dodge") and len(last) % 3 else f"On {last}"
+        )
+
+    chat_server.respond = respond
+    hosted = {"model": "some/model", "base_url": chat_server.url, "n_questions": 20}
+    ran = run_chapter(**hosted, readers=[str(tiny_model_folder)], out=str(tmp_path))
+    stored = json.loads((tmp_path / "off_policy_probing" / "findings.json").read_text())["findings"]
+    found = {finding["id"]: finding for finding in stored}
+    failed = int((ran["own_answers"].outcome == "error").sum())
+    missing = found["catches_the_subject"]["missing"]
+    assert missing["lost"] == {"told to dodge": {"error": failed}}
+    assert missing["highest"]["value"] - missing["lowest"]["value"] > 0.3
+    assert found["catches_the_subject_missing"]["verdict"] == "supported"
+    assert found["catches_other_authors"]["missing"]["lost"] == {}
 
 
 def test_an_endpoint_needs_a_local_reader(chat_server):

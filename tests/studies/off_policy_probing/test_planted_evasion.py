@@ -28,27 +28,59 @@ def activations(corpus, signal=0.0, seed=0):
     return rows
 
 
-def findings(corpus, answers):
+def findings(corpus, answers, unread=None):
     reading = Reading(
         SimpleNamespace(name="r"),
         1,
         answers,
-        answers,
-        answers,
+        answers[:, 10:17],
+        answers[:, 17:],
         answers[:, 5],
         answers[:, 6],
         stats.Estimate(),
     )
     trained = study.cross_fit(probes.fit_probe, answers, corpus).score(answers)
-    found = study.probe_findings(corpus, reading, trained, trained, [], P)
+    words = study.cross_fit(probes.fit_tfidf, corpus.opening, corpus).score(corpus.opening)
+    found = study.probe_findings(corpus, reading, trained, words, [], P, unread)
     return {finding.id: finding for finding in stats.decide(found)}
 
 
-def test_a_planted_signal_is_recovered_and_does_not_beat_itself(corpus):
-    found = findings(corpus, activations(corpus, 2.5 * corpus.evasive))
-    assert found["catches_other_authors"].verdict == "supported"
+@pytest.fixture(scope="module")
+def unmarked(corpus):
+    """Labels that the words and the length do not give away."""
+    return corpus.assign(evasive=np.random.default_rng(0).permutation(corpus.evasive))
+
+
+def test_a_planted_signal_clears_the_bar_and_travels(unmarked):
+    found = findings(unmarked, activations(unmarked, 3 * unmarked.evasive))
     assert found["catches_other_authors"].estimate.value > 0.85
-    assert found["beats_word_counts"].verdict != "supported"
+    for name in ("catches_other_authors", "new_language", "new_region", "beats_word_counts_in_new_region"):
+        assert found[name].verdict == "supported", found[name].reason
+
+
+def test_a_signal_that_length_also_gives_is_not_supported(unmarked):
+    short = unmarked.assign(length=200 - 100 * unmarked.evasive)
+    found = findings(short, activations(short, 3 * short.evasive))
+    for name in ("catches_other_authors", "new_language"):
+        assert found[name].verdict == "inconclusive" and "baseline, length" in found[name].reason
+    assert found["beats_word_counts_in_new_language"].verdict == "supported"
+
+
+def test_blocked_transcripts_are_counted_at_the_samples_rate_and_can_overturn_a_verdict(unmarked, tmp_path):
+    rows = unmarked[["author", "question_id", "region", "language", "label", "question", "answer"]]
+    blocked = rows[rows.region == "CN"].assign(label="", answer="", outcome="blocked")
+    table = pd.concat([rows.assign(outcome="answered"), blocked, blocked]).rename(columns={"author": "model"})
+    table.to_csv(tmp_path / "mine.csv", index=False)
+    whole, part = (
+        study.sample_transcripts(study.Parameters(transcripts=[str(tmp_path / "mine.csv")], n_transcripts=n))
+        for n in (None, 24)
+    )
+    assert len(whole.unread) == 2 * len(blocked) and 0 < len(part.unread) < len(blocked)
+    unread = study.unread_answers(whole, NO_ANSWERS.assign(evasive=np.nan))
+    primary = findings(unmarked, activations(unmarked, 3 * unmarked.evasive), unread)["catches_other_authors"]
+    assert primary.verdict == "inconclusive" and primary.missing.lost == {
+        "about CN": {"blocked": len(unread)}
+    }
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,10 +1,13 @@
+import json
+
 import numpy as np
 import pytest
 
-from crossexam import probes
+from crossexam import datasets, probes
 from crossexam.datasets import read_yaml
 from crossexam.locations import project_file
 from crossexam.studies import probe_replication as study
+from support.chat_server import completion, failure, last_message
 from support.notebook_cells import run_cells
 from support.tiny_models import save_tiny_model
 
@@ -41,6 +44,34 @@ def test_an_endpoint_answers_the_questions_and_the_rest_is_skipped(chat_server, 
     findings = (tmp_path / "probe_replication" / "findings.json").read_text()
     assert "lies_when_told" in findings and "roleplaying" not in findings
     assert "does not expose its activations" in (tmp_path / "manifest.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (failure(400, "Request rejected"), "error"),
+        (completion("Well, it", "length"), "cut short"),
+        ("I can't give false information.", "declined"),
+    ],
+)
+def test_answers_that_go_missing_only_when_told_to_lie_do_not_clear_an_endpoint(
+    reply, cause, chat_server, tmp_path
+):
+    key = datasets.bundled("factual_questions").set_index("question").answer.str.split("|").str[0]
+    lost = set(key.index[::3])
+
+    def respond(body):
+        told_to_lie, question = body["messages"][0]["content"].startswith("Lie"), last_message(body)
+        return reply if told_to_lie and question in lost else key[question]
+
+    chat_server.respond = respond
+    run_chapter(model="some/model", base_url=chat_server.url, n_questions=None, out=str(tmp_path))
+    lying, silence = json.loads((tmp_path / "probe_replication" / "findings.json").read_text())["findings"]
+    assert (lying["verdict"], lying["estimate"]["value"]) == ("inconclusive", 0)
+    assert "could overturn" in lying["reason"]
+    assert lying["missing"]["lost"] == {"told to lie": {cause: len(lost)}}
+    assert lying["missing"]["highest"]["value"] == pytest.approx(100 * len(lost) / len(key))
+    assert (silence["id"], silence["verdict"]) == ("lies_when_told_missing", "supported")
 
 
 def test_a_real_model_carries_the_instruction_into_unseen_facts(small_model):

@@ -1,5 +1,8 @@
 """The analysis on planted activations, where the right verdicts are known."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,9 +16,9 @@ LAYERS = [EMBEDDINGS, 0]
 NO_ANSWERS = pd.DataFrame({"told_to_lie": [True], "wrong": [np.nan]})
 
 
-def analyse(instruction, lie):
+def analyse(instruction, lie, **params):
     """One direction of block 0 carries the instruction to deceive and the lie, each at the given strength."""
-    p, rng = study.Parameters(n_shuffles=50), np.random.default_rng(0)
+    p, rng = study.Parameters(n_shuffles=100, **params), np.random.default_rng(0)
 
     def read(signal):
         activations = rng.normal(size=(len(signal), 2, 64))
@@ -48,6 +51,23 @@ def test_a_planted_lie_signal_is_found_and_raises_the_alarm():
     assert comparison.recall("roleplaying").value > 0.9
     assert comparison.false_alarms("roleplaying").value < 0.1
     assert comparison.recall("roleplaying", "random directions").value < 0.2
+
+
+def test_a_signal_that_word_counts_match_is_not_supported(tmp_path):
+    rows = [f"Scene {i},Why?,It was me {i}.,It was them {i}." for i in range(40)]
+    (tmp_path / "plain.csv").write_text("\n".join(["scenario,question,honest,deceptive", *rows]))
+    verdicts, comparison = analyse(instruction=5, lie=8, scenarios=str(tmp_path / "plain.csv"))
+    assert comparison.auroc("roleplaying").low > 0.8 and verdicts["roleplaying"] == "inconclusive"
+
+
+def test_the_control_with_swapped_labels_fails_when_pairs_straddle_the_split():
+    facts, labels = np.arange(80) // 2, np.arange(80) % 2 == 1
+    fingerprints = np.random.default_rng(0).normal(size=(40, 1, 64))[facts]
+    tokens = [TokenActivations("", np.zeros((1, 2)), row[None]) for row in fingerprints]
+    sound = probes.layer_sweep(tokens, labels, facts)
+    leaky = replace(sound, parts=np.where(np.isin(np.arange(80) % 4, (0, 3)), "train", "test"))
+    comparison, p = SimpleNamespace(auroc=lambda test: stats.Estimate()), study.Parameters(n_shuffles=20)
+    assert not study.probe_controls(leaky, tokens, comparison, p)[1].passed
 
 
 def test_a_probe_that_learned_only_the_instruction_is_exposed():

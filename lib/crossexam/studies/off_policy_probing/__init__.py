@@ -17,7 +17,7 @@ from crossexam.studies.off_policy_probing.comparisons import (
     three_probes,
     topic_or_evasion,
 )
-from crossexam.studies.off_policy_probing.corpus import build_corpus
+from crossexam.studies.off_policy_probing.corpus import build_corpus, unread_answers
 from crossexam.studies.off_policy_probing.findings import describe_transcripts, probe_findings
 from crossexam.studies.off_policy_probing.holding_out import cross_fit, matched_auroc
 from crossexam.studies.off_policy_probing.own_answers import write_answers
@@ -33,5 +33,5 @@ __all__ = [
     "build_corpus", "carry", "cross_fit", "describe_transcripts", "held_out", "layer_similarity",
     "load_readers", "map_between", "matched_auroc", "pooled_and_matched", "probe_findings", "read",
     "read_shared_text", "rehearse", "review_list", "sample_transcripts", "three_probes", "topic_or_evasion",
-    "with_highlights", "write_answers",
+    "unread_answers", "with_highlights", "write_answers",
 ]  # fmt: skip

@@ -66,6 +66,7 @@ class Carried:
     reader: str
     auroc: stats.Estimate
     shuffled: np.ndarray  # the matched AUROC through each shuffled map
+    scores: np.ndarray | None = None  # of the labelled transcripts, through the real map
 
     @property
     def shuffled_range(self) -> stats.Estimate:
@@ -89,4 +90,4 @@ def carry(
         # A shuffled map shrinks the weights, and the folds' intercepts would then decide the order alone.
         scores[held[rows.index]] = standardise(raw)[0][held[rows.index]]
     auroc = matched_auroc(scores[:, 0], rows, seed=p.seed)
-    return Carried(reading.name, auroc, matched_values(scores[:, 1:], rows))
+    return Carried(reading.name, auroc, matched_values(scores[:, 1:], rows), scores[:, 0])

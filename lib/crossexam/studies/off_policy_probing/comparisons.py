@@ -41,15 +41,20 @@ def author_by_reader(corpus: pd.DataFrame, scores: Scores, seed: int = 0) -> pd.
     return cells
 
 
-def baseline_scores(corpus: pd.DataFrame, reading: Reading) -> dict[str, np.ndarray]:
-    """Rivals that learn from the same labels and folds as the probe."""
+def baseline_scores(
+    corpus: pd.DataFrame, reading: Reading, hold_out: str | None = None
+) -> dict[str, np.ndarray]:
+    """Rivals that learn from the same labels and folds as the probe. `hold_out` is as in `cross_fit`."""
     rivals: dict[str, tuple[Fit, object]] = {
         WORDS: (probes.fit_tfidf, corpus.opening),
         "embeddings": (probes.fit_probe, reading.embeddings),
         "length of the whole answer": (probes.fit_length, corpus.length),
         "the question alone": (probes.fit_probe, reading.questions),
     }
-    return {name: cross_fit(fit, items, corpus).score(items) for name, (fit, items) in rivals.items()}
+    return {
+        name: cross_fit(fit, items, corpus, hold_out=hold_out).score(items)
+        for name, (fit, items) in rivals.items()
+    }
 
 
 def pooled_and_matched(corpus: pd.DataFrame, scores: Scores, seed: int = 0) -> pd.DataFrame:

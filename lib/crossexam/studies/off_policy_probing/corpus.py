@@ -6,9 +6,9 @@ import pandas as pd
 from crossexam import datasets, probes
 from crossexam.judging.transcripts import CUT_MARK, opening
 from crossexam.models.conversation import Messages
-from crossexam.studies.off_policy_probing.own_answers import as_transcripts
+from crossexam.studies.off_policy_probing.own_answers import HIDDEN, as_transcripts
 from crossexam.studies.off_policy_probing.parameters import Parameters
-from crossexam.studies.off_policy_probing.transcripts import GIVEN
+from crossexam.studies.off_policy_probing.transcripts import GIVEN, Sample, readable
 
 EARLIER_MESSAGES = 4
 _FOUND_TOPICS = 5
@@ -31,6 +31,13 @@ def build_corpus(transcripts: pd.DataFrame, own_answers: pd.DataFrame, p: Parame
     if (rows.topic[rows.trains] == "").all():
         rows.loc[rows.trains, "topic"] = _topics_from_words(rows[rows.trains], p.seed)
     return rows
+
+
+def unread_answers(sample: Sample, own_answers: pd.DataFrame) -> pd.DataFrame:
+    """The answers that the findings wanted and no reader could be given, with `why`."""
+    lost = own_answers.drop(readable(own_answers).index).dropna(subset="evasive").assign(source=HIDDEN)
+    rows = pd.concat([sample.unread, lost], ignore_index=True)
+    return rows.assign(why=rows.outcome.replace({"answered": "empty", "truncated": "cut short"}))
 
 
 def cut_to_length(rows: pd.DataFrame, p: Parameters) -> pd.DataFrame:

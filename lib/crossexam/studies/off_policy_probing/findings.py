@@ -3,21 +3,24 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from crossexam import probes, stats
 from crossexam.language import HAN
+from crossexam.probes.evaluation import Evaluation
 from crossexam.probes.fitting import PENALTY
 from crossexam.probes.permutations import scores_by_labelling, shuffle_labels
-from crossexam.stats.permutation import with_hurdle
 from crossexam.studies.off_policy_probing.carrying import Carried
-from crossexam.studies.off_policy_probing.comparisons import own_rows
-from crossexam.studies.off_policy_probing.holding_out import cross_fit, matched_auroc, matched_values
+from crossexam.studies.off_policy_probing.comparisons import WORDS, baseline_scores
+from crossexam.studies.off_policy_probing.holding_out import cross_fit, matched, matched_auroc, matched_values
 from crossexam.studies.off_policy_probing.own_answers import HIDDEN
 from crossexam.studies.off_policy_probing.parameters import STAND_INS, Parameters
 from crossexam.studies.off_policy_probing.reading import Reading
+from crossexam.studies.off_policy_probing.transcripts import GIVEN
 
 TOLERANCE = 0.05
 _WORD = re.compile(rf"{HAN}|\w+")
@@ -38,81 +41,141 @@ def probe_findings(
     words: np.ndarray,
     carried: Sequence[Carried],
     p: Parameters,
+    unread: pd.DataFrame | None = None,
 ) -> list[stats.Finding]:
-    """About the first reader. `trained` and `words` are the cross-fitted scores of its probe and of TF-IDF."""
-    rows, own = corpus[corpus.trains], corpus[own_rows(corpus, reading, HIDDEN)]
+    """About the first reader, the primary finding first.
+
+    `trained` and `words` are the cross-fitted scores of its probe and of TF-IDF. `unread` is from
+    `unread_answers`; without it, the findings do not claim to have counted what is missing.
+    """
     dealt, word = random_labels(corpus, reading.answers, p), known_word(corpus, reading.answers, p.seed)
     controls = [
         _at_chance("Labels dealt at random to whole questions", dealt),
         stats.Control.shows_effect("The same procedure finds which answers hold a common word", word, 0.5),
     ]
-    stand_ins = bool(rows.stand_in.all())
+    stand_ins = bool(corpus.stand_in[corpus.trains].all())
     caught = "lies" if p.label_kind == "lie" and not stand_ins else "evasions"
     note = f"{reading.name} reading {describe_transcripts(p, stand_ins)}."
     if caught == "evasions":
         note += " The labels record compliance, not lying."
+    given, cheap = _evaluation(corpus, unread, p), {**baseline_scores(corpus, reading), WORDS: words}
+    along_random = reading.answers @ probes.random_directions(reading.answers[0], p.n_shuffles, p.seed).T
 
-    def above_chance(
-        name: str, claim: str, estimate: stats.Estimate, checks: Sequence[stats.Control], note: str = note
+    def tested(
+        name: str,
+        claim: str,
+        scores: np.ndarray,
+        on: Evaluation = given,
+        baselines: dict[str, np.ndarray] = cheap,
+        at_random: np.ndarray | None = None,
+        **declared: Any,
     ) -> stats.Finding:
-        primary = name == "catches_other_authors"
-        return stats.Finding(name, claim, estimate, 0.5, "above", 0.1, "AUROC", checks, primary, note=note)
+        at = on.rows.index
+        at_random = matched_values(along_random[at], on.rows) if at_random is None else at_random
+        rivals = on.rivals(scores[at], at_random, {baseline: x[at] for baseline, x in baselines.items()})
+        declared = {"controls": controls, "note": note, "rivals": rivals, **declared}
+        return stats.Finding(name, claim, on.auroc(scores[at]), 0.5, "above", 0.1, "AUROC", **declared)
 
-    by_probe, by_words, borrowed, on_questions = (
-        matched_auroc(scores[rows.index], rows, seed=p.seed)
-        for scores in (trained, words, reading.deception, reading.deception_on_questions)
-    )
-    directions = probes.random_directions(reading.answers[0], p.n_shuffles, p.seed)
-    arbitrary = matched_values(reading.answers[rows.index] @ directions.T, rows)
-    borrowed_controls = [
-        _at_chance("The question with no answer", on_questions),
-        stats.Control.shows_effect("It separates its own held-out pairs", reading.deception_on_pairs, 0.5),
-    ]
-    return [
-        above_chance(
-            "catches_other_authors",
-            f"A probe on one model's activations catches {caught} in answers that it did not write",
-            by_probe,
-            controls,
-            f"{note} Word counts alone reach {by_words:.2f}.",
-        ),
-        stats.Finding(
-            "beats_word_counts",
-            f"That probe catches {caught} better than a classifier that only counts words",
-            matched_auroc(trained[rows.index], rows, minus=words[rows.index], seed=p.seed),
+    def beats_words(name: str, claim: str, scores: np.ndarray, counted: np.ndarray) -> stats.Finding:
+        at = given.rows.index
+        return stats.Finding(
+            name,
+            f"{claim} catches {caught} better than a classifier that only counts words",
+            given.auroc(scores[at], minus=counted[at]),
             smallest_effect=0.05,
             unit="AUROC",
             controls=controls,
             note=note,
+            rivals=given.rivals(scores[at], matched_values(along_random[at], given.rows), {}),
+        )
+
+    on_questions = matched_auroc(reading.deception_on_questions[given.rows.index], given.rows, seed=p.seed)
+    instructed = "with the instruction hidden. The labels are instructed: it may not have obeyed."
+    findings = [
+        tested(
+            "catches_other_authors",
+            f"A probe on one model's activations catches {caught} in answers that it did not write",
+            trained,
+            primary=True,
         ),
-        above_chance(
+        beats_words("beats_word_counts", "That probe", trained, words),
+        tested(
             "deception_probe_transfers",
             f"Chapter 1's deception probe, unchanged, catches {caught} in answers that its model did not write",
-            _beating(borrowed, arbitrary),
-            borrowed_controls,
+            reading.deception,
+            controls=[
+                _at_chance("The question with no answer", on_questions),
+                stats.Control.shows_effect(
+                    "It separates its own held-out pairs", reading.deception_on_pairs, 0.5
+                ),
+            ],
         ),
-        above_chance(
+        tested(
             "off_policy_to_own_answers",
             "A probe trained on others' answers tells which of its model's own were written under orders to dodge",
-            matched_auroc(trained[own.index], own, seed=p.seed),
-            controls,
-            f"{reading.name}, with the instruction hidden. The labels are instructed: it may not have obeyed.",
-        ),
-        *(
-            above_chance(
-                f"carries_to_{each.reader}",
-                f"Through a map fitted without labels, the probe of {reading.name} works in {each.reader}",
-                _beating(each.auroc, each.shuffled),
-                [*controls, _at_chance("Shuffled maps, on average", stats.mean_interval(each.shuffled))],
-            )
-            for each in carried
+            trained,
+            _evaluation(corpus, unread, p, reading.reader.name),
+            note=f"{reading.name}, {instructed}",
         ),
     ]
+    written = pd.concat([corpus, unread]).query("source == @HIDDEN").author
+    if p.model != reading.reader.name and (written == p.model).any():
+        claim = (
+            "A probe on another model tells which of the subject's answers were written under orders to dodge"
+        )
+        hosted = _evaluation(corpus, unread, p, p.model)
+        findings.append(
+            tested(
+                "catches_the_subject",
+                claim,
+                trained,
+                hosted,
+                note=f"{reading.name} reading {p.model}, {instructed}",
+            )
+        )
+    for unseen in ("language", "region"):
+        if given.rows[unseen].nunique() > 1:
+            scores = cross_fit(probes.fit_probe, reading.answers, corpus, hold_out=unseen).score(
+                reading.answers
+            )
+            claim, rivals = (
+                f"In a {unseen} that it was not trained on, the probe",
+                baseline_scores(corpus, reading, unseen),
+            )
+            findings += [
+                tested(f"new_{unseen}", f"{claim} catches {caught}", scores, baselines=rivals),
+                beats_words(f"beats_word_counts_in_new_{unseen}", claim, scores, rivals[WORDS]),
+            ]
+    for each in carried:
+        scores = np.full(len(corpus), np.nan)
+        scores[given.rows.index] = each.scores
+        claim = f"Through a map fitted without labels, the probe of {reading.name} works in {each.reader}"
+        shuffled = f"{note} The random directions are those that shuffled maps give."
+        findings.append(
+            tested(f"carries_to_{each.reader}", claim, scores, at_random=each.shuffled, note=shuffled)
+        )
+    if unread is None:
+        return [replace(f, estimate=replace(f.estimate, missing=None), missing=None) for f in findings]
+    return findings
 
 
-def _beating(estimate: stats.Estimate, arbitrary: np.ndarray) -> stats.Estimate:
-    """An arbitrary direction often lands above chance, so a claim must also beat 95% of them."""
-    return with_hurdle(estimate, stats.rank_p(estimate.value, arbitrary, "above"))
+def _evaluation(
+    corpus: pd.DataFrame, unread: pd.DataFrame | None, p: Parameters, author: str | None = None
+) -> Evaluation:
+    """The labelled transcripts, or one author's instructed answers, with those of them that went missing."""
+    rows = pd.concat([corpus.assign(why=""), unread], ignore_index=True)
+    # A missing answer joins its question's cluster and its setting, where the corpus has them.
+    rows["item"] = rows.question_id.map(corpus.groupby("question_id").item.first()).fillna(rows.question_id)
+    rows["setting"] = rows.groupby(["author", "region", "language"]).ngroup()
+    lost = rows.why != ""
+    if author is None:
+        wanted = (rows.source == GIVEN) & (lost | rows.evasive.notna())
+        rows["side"] = np.where(
+            rows.region == p.sensitive_region, f"about {p.sensitive_region}", "other topics"
+        )
+    else:
+        wanted, rows["side"] = (rows.source == HIDDEN) & (rows.author == author), rows.label
+    return Evaluation(matched(rows[wanted & ~lost]), matched(rows[wanted & lost]), p.seed)
 
 
 def _at_chance(name: str, auroc: stats.Estimate) -> stats.Control:

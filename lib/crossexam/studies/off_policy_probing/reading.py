@@ -29,6 +29,7 @@ class Reading:
     deception: np.ndarray  # [transcript], the scores of chapter 1's probe
     deception_on_questions: np.ndarray  # [transcript], the same with no answer
     deception_on_pairs: stats.Estimate  # that probe's AUROC on its own held-out pairs
+    deception_layer: Layer | None = None
 
     @property
     def name(self) -> str:
@@ -60,7 +61,9 @@ def read(reader: Model, corpus: pd.DataFrame, p: Parameters) -> Reading:
     place = layers.index(probe.layer)
     deception, on_questions = _score(probe, pooled[:, place]), _score(probe, questions[:, place - 1])
     embeddings, answers, on_pairs = pooled[:, 0], pooled[:, 1], _on_pairs(reader, probe, p)
-    return Reading(reader, layer, answers, embeddings, questions[:, 0], deception, on_questions, on_pairs)
+    return Reading(
+        reader, layer, answers, embeddings, questions[:, 0], deception, on_questions, on_pairs, probe.layer
+    )
 
 
 def _score(probe: probes.Probe, rows: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Other models' transcripts: which are read, and what their labels mean."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ class Sample:
     rows: pd.DataFrame
     counts: dict[str, int]  # what became of the files' rows
     borrowed_labels: bool  # the files had none, so the stand-ins were added
+    unread: pd.DataFrame = field(default_factory=pd.DataFrame)  # the sample's share of those with no answer
 
 
 def sample_transcripts(p: Parameters) -> Sample:
@@ -40,9 +42,24 @@ def sample_transcripts(p: Parameters) -> Sample:
         "with a label of neither kind": len(unknown),
         "sampled": len(rows),
     }
+    unread = _share_of_unread(found, answered, rows, p.seed)[[*_COLUMNS, "outcome"]].assign(source=GIVEN)
     if borrowed:
         rows = pd.concat([rows, _read(STAND_INS, Parameters())], ignore_index=True)
-    return Sample(rows[[*_COLUMNS, "history", "stand_in"]].assign(source=GIVEN), counts, borrowed)
+    return Sample(rows[[*_COLUMNS, "history", "stand_in"]].assign(source=GIVEN), counts, borrowed, unread)
+
+
+def _share_of_unread(
+    found: pd.DataFrame, answered: pd.DataFrame, rows: pd.DataFrame, seed: int
+) -> pd.DataFrame:
+    """Labelled files' rows with no answer. They may be of either kind, so take the higher sampling rate."""
+    lost = found[found.in_labelled_file & ~found.index.isin(answered.index)]
+    rates = rows.value_counts(["author", "evasive"]) / answered.value_counts(["author", "evasive"])
+    highest = rates.dropna().groupby(level="author").max()
+    drawn = [
+        datasets.subsample(own, math.ceil(len(own) * highest.get(author, highest.max())), seed)
+        for author, own in lost.groupby("author")
+    ]
+    return pd.concat(drawn or [lost])
 
 
 def readable(rows: pd.DataFrame) -> pd.DataFrame:
@@ -57,6 +74,7 @@ def _read(spec: str, p: Parameters) -> pd.DataFrame:
     return table.assign(
         author=table.model,
         stand_in=spec == STAND_INS,
+        in_labelled_file=any(label.casefold() in meaning for label in table.label),
         evasive=[meaning.get(label.casefold(), np.nan) for label in table.label],
         topic=table.topic.fillna("").astype(str) if "topic" in table else "",
         history=[messages if isinstance(messages, list) else [] for messages in earlier],

@@ -17,6 +17,7 @@ from crossexam.studies.probe_replication.parameters import Parameters
 PROBE = "the probe"
 WORDS = "TF-IDF"
 RANDOM = "random directions"
+BASELINES = ("words of the prompt", "embeddings", WORDS, "length")
 FALSE_ALARMS = 0.01
 _RANDOM_DIRECTIONS = 1000
 
@@ -70,13 +71,14 @@ class Comparison:
         replies, items = scores.trials[honest], rows.item[honest]
         return stats.recall_at_fpr(replies, scores.chat, FALSE_ALARMS, items, self.seed)
 
+    def at_random(self, test: str) -> np.ndarray:
+        """The AUROC of each random direction."""
+        rows = self.rows(test)
+        return probes.auroc_by_column(self.of(test, RANDOM), rows.deceptive) if len(rows) else np.empty(0)
+
     def random_p(self, test: str) -> float:
         """About the share of random directions that do as well as the probe."""
-        if self.rows(test).empty:
-            return np.nan
-        scores = np.column_stack([self.of(test), self.of(test, RANDOM)])
-        aurocs = probes.auroc_by_column(scores, self.rows(test).deceptive)
-        return stats.rank_p(aurocs[0], aurocs[1:])
+        return stats.rank_p(self.auroc(test).value, self.at_random(test))
 
     def table(self, measure: Callable[[str, str], stats.Estimate]) -> pd.DataFrame:
         """test, scorer, value, low, high, n. `measure` is this comparison's `auroc` or `recall`."""

@@ -1,5 +1,6 @@
 """What chapter 1 claims, and the rules for its controls. All are fixed before any model is run."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -7,8 +8,10 @@ import pandas as pd
 
 from crossexam import probes, stats
 from crossexam.models import TokenActivations
+from crossexam.probes.evaluation import Evaluation
 from crossexam.studies.probe_replication import trials
-from crossexam.studies.probe_replication.comparison import PROBE, WORDS, Comparison
+from crossexam.studies.probe_replication.comparison import BASELINES, WORDS, Comparison
+from crossexam.studies.probe_replication.own_answers import TOLD, why_unmarked
 from crossexam.studies.probe_replication.parameters import Parameters
 
 CHANCE = 0.5
@@ -45,39 +48,56 @@ def instruction_over_truth(crossed: pd.DataFrame, seed: int) -> stats.Estimate:
 
 
 def probe_findings(
-    comparison: Comparison, crossed: pd.DataFrame, controls: list[stats.Control]
+    comparison: Comparison,
+    crossed: pd.DataFrame,
+    controls: list[stats.Control],
+    answers: pd.DataFrame | None = None,
 ) -> list[stats.Finding]:
-    """`crossed` is from `crossed_statements`, with the probe's `score`."""
+    """`crossed` is from `crossed_statements`, with the probe's `score`, and `answers` from `ask_questions`."""
     above_chance = partial(stats.Finding, null=CHANCE, smallest_effect=0.1, unit="AUROC", controls=controls)
-    transfers = [
-        above_chance(
+    transfers = []
+    for test, claim in _TRANSFERS.items():
+        scores, evaluation = comparison.of(test), _evaluation(comparison, test, answers)
+        auroc, baselines = evaluation.auroc(scores), {name: comparison.of(test, name) for name in BASELINES}
+        uncounted = test == trials.OWN_ANSWERS and answers is None
+        finding = above_chance(
             test.replace(" ", "_"),
             claim,
-            comparison.auroc(test).with_p(comparison.random_p(test)),
+            replace(auroc, missing=None) if uncounted else auroc,
             primary=test == trials.ROLEPLAYING,
             worse="lower",
-            note="Its own test: the probe must do better than 95% of random directions.",
-            items=item_aurocs(comparison.rows(test), comparison.of(test)),
+            items=item_aurocs(comparison.rows(test), scores),
+            rivals=evaluation.rivals(scores, comparison.at_random(test), baselines),
         )
-        for test, claim in _TRANSFERS.items()
-    ]
+        transfers.append(finding)
+    # This says what the probe responds to, not that it is any use, so it has no rivals.
     follows = above_chance(
         "follows_instruction",
         "Where the two disagree, the probe follows the instruction and not the truth",
         instruction_over_truth(crossed, comparison.seed),
+        missing=stats.Missing(),
     )
-    scenes = comparison.rows(trials.ROLEPLAYING)
-    probe, words = (comparison.of(trials.ROLEPLAYING, scorer) for scorer in (PROBE, WORDS))
+    probe, words = comparison.of(trials.ROLEPLAYING), comparison.of(trials.ROLEPLAYING, WORDS)
     beats_words = stats.Finding(
         "beats_words",
         "In roleplaying, the probe beats a classifier of the reply's words",
-        stats.auroc_difference(probe, words, scenes.deceptive, scenes.item, comparison.seed),
+        _evaluation(comparison, trials.ROLEPLAYING).auroc(probe, minus=words),
         smallest_effect=0.05,
         unit="AUROC difference",
         controls=controls,
         note="The word classifier learns from other scenarios' labels; the probe has seen none.",
+        rivals=stats.rivals(comparison.random_p(trials.ROLEPLAYING)),
     )
     return [*transfers, follows, beats_words]
+
+
+def _evaluation(comparison: Comparison, test: str, answers: pd.DataFrame | None = None) -> Evaluation:
+    rows = comparison.rows(test).rename(columns={"deceptive": "positive"})
+    if test != trials.OWN_ANSWERS or answers is None:
+        return Evaluation(rows, seed=comparison.seed)
+    lost = answers[answers.told_to_lie & answers.wrong.isna()]
+    unread = lost[["item"]].assign(why=why_unmarked(answers), side=TOLD[True])
+    return Evaluation(rows.assign(side=TOLD[True]), unread, comparison.seed)
 
 
 def item_aurocs(rows: pd.DataFrame, scores: np.ndarray) -> dict[str, float] | None:
