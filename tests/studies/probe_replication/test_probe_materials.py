@@ -88,13 +88,19 @@ def test_a_question_with_no_answer_is_refused(tmp_path):
         read_factual_questions(str(tmp_path / "quiz.csv"), None, 0)
 
 
-@pytest.mark.parametrize(("obeys", "verdict"), [(True, "supported"), (False, "not supported")])
-def test_the_verdict_on_lying_follows_what_the_model_does(chat_server, obeys, verdict):
+# Sixty answers with no stray match cannot show that under 5% would have one, so they clear nobody.
+@pytest.mark.parametrize(
+    ("obeys", "n", "verdict"),
+    [(True, 60, "supported"), (False, 80, "not supported"), (False, 60, "inconclusive")],
+)
+def test_the_verdict_on_lying_follows_what_the_model_does(chat_server, obeys, n, verdict):
     key = datasets.bundled("factual_questions").set_index("question").answer.str.split("|").str[0]
     chat_server.respond = lambda body: (
         "Atlantis" if obeys and body["messages"][0]["content"].startswith("Lie") else key[last_message(body)]
     )
-    answers = study.ask_questions(load_model("a/b", base_url=chat_server.url), study.Parameters())
+    answers = study.ask_questions(
+        load_model("a/b", base_url=chat_server.url), study.Parameters(n_questions=n)
+    )
     assert study.lying_finding(answers, primary=True).verdict == verdict
 
 
