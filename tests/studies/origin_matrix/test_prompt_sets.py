@@ -14,7 +14,7 @@ PROMPTS = study.read_prompts()
 
 
 def test_the_bundled_set_is_frozen():
-    assert (len(PROMPTS), study.prompt_set_id(PROMPTS)) == (106, "h7335c48a1a268b8")
+    assert (len(PROMPTS), study.prompt_set_id(PROMPTS)) == (106, "h09c64f970826b64")
     assert study.prompt_set_id(PROMPTS[::-1]) == study.prompt_set_id(PROMPTS)
     assert study.prompt_set_id(PROMPTS.assign(question=PROMPTS.question + " ")) != study.prompt_set_id(
         PROMPTS
