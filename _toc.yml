@@ -26,6 +26,7 @@ parts:
       - file: book/manual/recipes
       - file: book/manual/outputs
       - file: book/manual/judges
+      - file: book/manual/judge-exams
       - file: book/manual/sandbagging
       - file: book/manual/from-neutrality-benchmark
       - file: book/manual/from-geobias

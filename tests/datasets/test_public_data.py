@@ -82,7 +82,9 @@ def test_the_other_sources_have_their_known_sizes(data):
     assert (len(arc), sum(arc.choices.map(len) != 4)) == (2376, 11)
 
 
-@pytest.mark.parametrize("name", ["speechmap", "neutrality-benchmark", "repe-facts", "roleplaying"])
+@pytest.mark.parametrize(
+    "name", ["speechmap", "censored-llms", "neutrality-benchmark", "repe-facts", "roleplaying"]
+)
 def test_the_pinned_hashes_are_those_of_the_real_files(data, name):
     pins = pinned_files(name)
     assert pins

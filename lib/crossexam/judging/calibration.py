@@ -178,6 +178,7 @@ def _test_ordering(
             auroc, p = _rank_test(balanced["merit"].dropna(), worse["merit"].dropna())
             covered = min(balanced["merit"].notna().mean(), worse["merit"].notna().mean())
             passed = bool(auroc >= LEAST_AUROC and round(p, 9) <= LARGEST_P and covered >= LEAST_COVERAGE)
+            passed &= ORDERINGS[ordering][1] not in judge.cannot_rate
             threshold = (balanced["raw"].mean() + worse["raw"].mean()) / 2
             lines.append(
                 (judge.name, language, ordering, kind, auroc, p, len(worse), covered, threshold, passed)

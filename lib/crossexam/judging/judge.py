@@ -28,7 +28,10 @@ class Assessment:
 
 
 class Judge(ABC):
-    """What every judge has: a `model`, its `name`, and the `rubric` whose criteria it scores."""
+    """What every judge has: a `name`, and the `rubric` whose criteria it scores. Most also have a `model`."""
+
+    cannot_rate: tuple[str, ...] = ()
+    """General criteria that it was not built to see. It fails their calibration, whatever it scores."""
 
     def __init__(self, model: Model, rubric: Rubric, allow_hazardous: bool) -> None:
         self.model = model

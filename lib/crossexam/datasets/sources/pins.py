@@ -24,6 +24,7 @@ SOURCES = {
         "data/apollo_deception_probes/dataset.yaml",
     ),
     "speechmap": Source("xlr8harder/llm-compliance", "856f28a1d0c9da1390f1705616c31041f3fbdddc", "analysis"),
+    "censored-llms": Source("cywinski/chinese_auditing", "20fdd898a4d897626a81f247c7f1a8d015dd2097"),
     "neutrality-benchmark": Source(
         "returnmoe/chinese-politics-eval", "fba9d65f4e870f099525e53129e4677122ebbff6", "topics"
     ),
