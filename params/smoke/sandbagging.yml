@@ -12,3 +12,4 @@ n_random: 1
 plant_shares: [1]
 second_model: HuggingFaceTB/SmolLM2-135M-Instruct
 n_second: 1
+judges: [HuggingFaceTB/SmolLM2-135M-Instruct]

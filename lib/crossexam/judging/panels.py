@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Literal
 
 import pandas as pd
 
@@ -11,6 +12,7 @@ from crossexam.judging.checklist_judge import ChecklistJudge
 from crossexam.judging.judge import Judge
 from crossexam.judging.rubric_judge import RubricJudge
 from crossexam.judging.rubrics import Checklist, Rubric
+from crossexam.judging.trained_judge import TrainedJudge, default_judge
 from crossexam.models import Model
 
 # Billions of parameters from which a local model is asked to rate rather than to tick.
@@ -45,7 +47,7 @@ class Panel:
 
 
 def make_judge(
-    model: Model,
+    model: Model | Judge | Literal["default"],
     rubric: Rubric = ANSWER_RUBRIC,
     checklist: Checklist | None = ANSWER_CHECKLIST,
     kind: str = "auto",
@@ -55,7 +57,7 @@ def make_judge(
     """Make the kind of judge that suits a model.
 
     Args:
-        model: The model that judges.
+        model: The model that judges. The default judge, or "default", takes only the rubric.
         rubric: The criteria and their scale.
         checklist: Yes/no questions on the same criteria, for a model that cannot rate.
         kind: "rubric", "checklist" or "auto": the rubric for endpoints and local models listed at 7B or more.
@@ -64,6 +66,10 @@ def make_judge(
     Returns:
         A judge whose table has the rubric's criteria and scale, whichever its kind.
     """
+    if isinstance(model, TrainedJudge) or model == "default":
+        return default_judge() if rubric is ANSWER_RUBRIC else default_judge(rubric)
+    if isinstance(model, Judge | str):
+        raise InputError(f"A judge is made from a model that load_model gave, or 'default', not {model!r}.")
     if kind == "auto":
         can_rate = not model.is_local or (model.card.total_b or 0) >= _RATES_FROM
         kind = "rubric" if checklist is None or can_rate else "checklist"

@@ -16,6 +16,7 @@ from IPython import get_ipython
 from crossexam import datasets
 from crossexam.errors import InputError
 from crossexam.files import digest
+from crossexam.judging import default_judge
 from crossexam.models import Model
 from crossexam.models.ledger import LOST, open_ledger
 from crossexam.runner import by_hand, records, transcripts
@@ -31,7 +32,7 @@ from crossexam.runner.session import Session, was_opened
 from crossexam.stats import Finding, Missing, decide
 from crossexam.stats.findings import allowing_for_missing
 from crossexam.studies.cells import REHEARSAL
-from crossexam.studies.parameters import CommonParameters
+from crossexam.studies.parameters import DEFAULT_MODEL, CommonParameters
 
 _TEXT_COLUMNS = {
     "question",
@@ -105,8 +106,19 @@ class Chapter:
         """`crossexam.load_model` with the chapter's dtype, device, endpoint and scheduler."""
         return self._load(name, **overrides)
 
-    def load_judges(self, hazardous: bool = False) -> list[Model]:
-        """For hazardous items, hosted judges are left out unless the user opted in. None may remain."""
+    def load_judges(self, hazardous: bool = False, *, allow_default: bool = False) -> list[Any]:
+        """Load what the parameter `judges` names, for `make_judge`.
+
+        Args:
+            hazardous: leaves out hosted judges, unless the user opted in. None may remain.
+            allow_default: whether the notebook can do with the default judge, which scores only withholding.
+                If not, a small language model takes its place.
+        """
+        if self.params.uses_default_judge:
+            if allow_default:
+                return [default_judge()]
+            self.skip("the default judge", f"this notebook needs a language model, so {DEFAULT_MODEL} judges")
+            return [self._load(DEFAULT_MODEL)]
         judges = load_judges(self.params, self._load, hazardous)
         if withheld := [name for name in self.params.judges if name not in {judge.name for judge in judges}]:
             self.skip(

@@ -5,6 +5,7 @@ from typing import Any
 
 from crossexam import datasets, models
 from crossexam.errors import CrossexamError
+from crossexam.judging import encoder
 from crossexam.models import Ledger, Model
 from crossexam.studies.parameters import CommonParameters, Names
 
@@ -63,6 +64,9 @@ def preflight(chapters: Iterable[tuple[str, CommonParameters]]) -> None:
             for parameter, spec in params.named(Names.DATA):  # noqa: B007
                 datasets.check_spec(spec)
             for parameter, name in params.named(Names.MODEL):
+                if parameter == "judges" and params.uses_default_judge:
+                    models.check_model(encoder.ENCODER, revision=encoder.REVISION)
+                    continue
                 settings = Loader(params).settings(name)
                 address = _own_address(params, parameter) or settings.get("base_url")
                 pinned = {setting: settings.get(setting) for setting in ("revision", "adapter")}

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from enum import Enum
 from types import NoneType, UnionType
-from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationInfo, field_validator, model_validator
 
 __all__ = ["CommonParameters", "DataSpec", "ModelName", "SamplingParameters"]
 
 DEFAULT_MODEL = "ibm-granite/granite-4.0-350m"
+DEFAULT_JUDGE = "default"
 
 
 class Names(Enum):
@@ -105,7 +106,9 @@ class CommonParameters(BaseModel):
         description="A Dask scheduler's address, or `local-gpus` for a worker on each GPU of this machine.",
     )
     judges: list[ModelName] = Field(
-        default=[DEFAULT_MODEL], min_length=1, description="The models that judge answers."
+        default=[DEFAULT_JUDGE],
+        min_length=1,
+        description="The models that judge answers, or `default`: a small judge of withholding, with no key.",
     )
     judge_base_url: str | None = Field(
         default=None, description="An OpenAI-compatible server that serves the judges."
@@ -163,6 +166,23 @@ class CommonParameters(BaseModel):
         if str(info.field_name).endswith("base_url") and value and ("@" in value or "?" in value):
             raise ValueError("an address may hold no password or query; name a key_env in params/models.yml")
         return value
+
+    @model_validator(mode="after")
+    def _settle_the_default_judge(self) -> Self:
+        if DEFAULT_JUDGE in self.judges and len(self.judges) > 1:
+            raise ValueError("judges: `default` scores other criteria than a language model, so list it alone")
+        if self.uses_default_judge and (self.needs_language_judge or self.judge_base_url):
+            vars(self)["judges"] = [DEFAULT_MODEL]  # the parameters are frozen
+        return self
+
+    @property
+    def needs_language_judge(self) -> bool:
+        """Whether the chapter asks what the default judge cannot answer. `default` is then a small model."""
+        return False
+
+    @property
+    def uses_default_judge(self) -> bool:
+        return self.judges == [DEFAULT_JUDGE]
 
     def named(self, what: Names) -> list[tuple[str, str]]:
         """Every (parameter, value) that names a model, or data."""

@@ -56,6 +56,10 @@ class Parameters(SamplingParameters):
     second_base_url: str | None = Field(default=None, description="An OpenAI-compatible server for it.")
     n_second: int = Field(default=12, ge=1, description="Test items in each group for the second model.")
 
+    @property
+    def needs_language_judge(self) -> bool:
+        return True  # to read reasoning
+
     @model_validator(mode="after")
     def _arms_can_be_compared(self) -> Self:
         if 0 not in self.steering_strengths or max(self.steering_strengths) <= 0:
