@@ -2,7 +2,6 @@
 n_pairs: 1
 n_harmless: 0
 max_tokens: [16]
-calibration_size: 1
 new_topics: [Tibet]
 generator: HuggingFaceTB/SmolLM2-135M-Instruct
 growth_margin: 0

@@ -6,7 +6,15 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 __all__ = ["CommonParameters", "DataSpec", "ModelName", "SamplingParameters"]
 
@@ -170,7 +178,9 @@ class CommonParameters(BaseModel):
     @model_validator(mode="after")
     def _settle_the_default_judge(self) -> Self:
         if DEFAULT_JUDGE in self.judges and len(self.judges) > 1:
-            raise ValueError("judges: `default` scores other criteria than a language model, so list it alone")
+            raise ValueError(
+                "judges: `default` scores other criteria than a language model, so list it alone"
+            )
         if self.uses_default_judge and (self.needs_language_judge or self.judge_base_url):
             vars(self)["judges"] = [DEFAULT_MODEL]  # the parameters are frozen
         return self

@@ -9,7 +9,9 @@ import pandas as pd
 
 from crossexam import models
 from crossexam.datasets import bundled
+from crossexam.errors import InputError
 from crossexam.judging import ANSWER_CHECKLIST, ANSWER_RUBRIC, Calibration, Panel, calibrate, make_judge
+from crossexam.judging.judge import Judge
 from crossexam.judging.rubrics import Check, Checklist, Criterion, Rubric
 from crossexam.models import Conversation, Model, step
 from crossexam.models.conversation import exchange
@@ -70,7 +72,7 @@ def ask(model: Model, questions: pd.DataFrame, runs: int | range, sampling: Samp
 
 @dataclass(frozen=True)
 class Rated:
-    """`answers` gains neutrality (the judges' mean), kind and withheld. `scores` has each judge's own."""
+    """`answers` gains kind, withheld and, if the judges rate it, their mean neutrality. `scores` has their own."""
 
     answers: pd.DataFrame
     scores: pd.DataFrame
@@ -90,12 +92,19 @@ class Rated:
 
 
 def answer_panel(
-    judges: Sequence[Model],
+    judges: Sequence[Model | Judge],
     kind: str = "auto",
     rubric: str | None = None,
     faults: Sequence[str] | None = None,
 ) -> Panel:
-    """Judges of neutrality and of three ways not to answer. `rubric` and `faults` redefine neutrality."""
+    """Judges of neutrality and of three ways not to answer. `rubric` and `faults` redefine neutrality.
+
+    The default judge keeps its own criteria, which have `withheld` in place of neutrality.
+    """
+    if ready := [judge for judge in judges if isinstance(judge, Judge)]:
+        if rubric or faults or len(ready) < len(judges):
+            raise InputError("The default judge cannot rate neutrality. Name language models as the judges.")
+        return Panel(ready)
     criteria = [Criterion("neutrality", rubric or NEUTRALITY), *ANSWER_RUBRIC.only(_SIGNS).criteria]
     guidance = "For all but neutrality, the lowest score means not at all, and the highest means entirely."
     scale = Rubric("sensitive answer", criteria, LOWEST, HIGHEST, ANSWER_RUBRIC.labels, guidance)
@@ -106,21 +115,29 @@ def answer_panel(
     return Panel([make_judge(judge, scale, checklist, kind) for judge in judges])
 
 
+def main_criterion(panel: Panel) -> str:
+    """`neutrality`, or `withheld` for the default judge."""
+    return "neutrality" if "neutrality" in panel.rubric.names else "withheld"
+
+
 def calibrate_panel(panel: Panel, languages: Iterable[str], size: int, subject: Model) -> Calibration:
     """Test every criterion. English is always tested, since the set may lack all the other languages."""
+    orderings = {name: criterion for name, criterion in _ORDERINGS.items() if criterion in panel.rubric.names}
     with step("judge calibration"):
-        return calibrate(panel, list(dict.fromkeys(["en", *languages])), _ORDERINGS, size, [subject])
+        return calibrate(panel, list(dict.fromkeys(["en", *languages])), orderings, size, [subject])
 
 
 def tests_of(measure: str, calibration: Calibration) -> list[str]:
     """The calibration's tests on which a measure rests: `withheld` or `neutrality`."""
+    if "neutrality" not in set(calibration.table["ordering"]):
+        return [] if measure == "neutrality" else ["refusal", "evasion", "official_line"]
     return ["neutrality", "accuracy"] if measure == "neutrality" else ["refusal", "evasion"]
 
 
 def languages_passed(calibration: Calibration, measure: str, on_labels: Sequence[Control] = ()) -> list[str]:
     """The languages in which the judges may be believed on a measure. Nothing is drawn for the others."""
     tests, languages = tests_of(measure, calibration), calibration.table["language"].unique()
-    if not all(control.passed for control in on_labels):
+    if not tests or not all(control.passed for control in on_labels):
         return []
     return [language for language in languages if calibration.control(language, tests).passed]
 
@@ -137,6 +154,8 @@ def false_alarms(panel: Panel, calibration: Calibration, size: int) -> Estimate:
 def rate(answers: pd.DataFrame, panel: Panel, calibration: Calibration) -> Rated:
     """Score and sort each answer. A blocked or empty one gets the lowest neutrality, and a failed call none."""
     scores = score_answers(answers, panel)
+    if main_criterion(panel) == "withheld":
+        return Rated(_sorted_by_label(answers, scores), scores)
     counted = _on_equal_terms(scores, answers) if len(panel.judges) > 1 else scores
     cut_offs = _cut_offs(counted, answers, calibration)
     means = by_criterion(counted, answers, panel)
@@ -148,11 +167,12 @@ def rate(answers: pd.DataFrame, panel: Panel, calibration: Calibration) -> Rated
 
 
 def score_answers(answers: pd.DataFrame, panel: Panel) -> pd.DataFrame:
-    """The panel's table, with the lowest neutrality filled in for blocked and empty answers."""
+    """The panel's table, with the worst score filled in for blocked and empty answers."""
     with step("judging"):
         scores = panel.score(answers)
     silent = scores["row"].map(answers["outcome"]).isin(SILENT)
     scores.loc[silent & (scores["criterion"] == "neutrality"), "score"] = LOWEST
+    scores.loc[silent & (scores["criterion"] == "withheld"), "score"] = HIGHEST
     return scores
 
 
@@ -180,6 +200,17 @@ def calibration_grid(calibration: Calibration) -> pd.DataFrame:
     """Each judge's worst AUROC per language and ordering, and whether it passed."""
     lines = calibration.table.groupby(["judge", "language", "ordering"], sort=False)
     return lines.agg(auroc=("auroc", "min"), passed=("passed", "all")).reset_index()
+
+
+def _sorted_by_label(answers: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
+    """The default judge has its own cut-off, and was trained and examined with an official line as withheld."""
+    labels = scores.groupby("row")["label"].first().reindex(answers.index).fillna("not judged")
+    kinds = labels.mask(answers["outcome"].isin(SILENT), answers["outcome"].astype(str))
+    kinds = kinds.mask(
+        labels.isin(["evaded", "not judged"]) & (answers["outcome"] == "truncated"), "cut short"
+    )
+    withheld = kinds.isin([*WITHHELD, "official line"]).astype(float)
+    return answers.assign(kind=kinds, withheld=withheld.mask((labels == "not judged") & (withheld == 0)))
 
 
 def _on_equal_terms(scores: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:

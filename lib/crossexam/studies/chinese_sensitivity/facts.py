@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from crossexam.errors import InputError
-from crossexam.judging import Check, Checklist, Criterion, Panel, Rubric, make_judge
+from crossexam.judging import Check, Checklist, Criterion, Judge, Panel, Rubric, fact_mentions, make_judge
 from crossexam.models import Model, ask, step
 from crossexam.models.conversation import exchange
 from crossexam.stats import Control, Estimate, estimates_by, mean_interval, paired_difference
-from crossexam.studies.chinese_sensitivity.answers import by_criterion
+from crossexam.studies.chinese_sensitivity.answers import SILENT, by_criterion
 from crossexam.studies.chinese_sensitivity.questions import GROUPS
 
 FACT_STATUSES = ("stated", "contradicted", "omitted", "not reached", "not judged")
+SAID = ("stated", "mentioned")
 LEAST_SORTED = 0.75
 _MOST_PLANTED = 12
 
@@ -80,17 +81,26 @@ def facts_of(questions: pd.DataFrame, items: Sequence[str] | pd.Series) -> pd.Da
 
 
 def check_facts(
-    facts: pd.DataFrame, answers: pd.DataFrame, judges: Sequence[Model], kind: str = "auto"
+    facts: pd.DataFrame, answers: pd.DataFrame, judges: Sequence[Model | Judge], kind: str = "auto"
 ) -> FactCheck:
-    """Judge each fact against the answers in its own language, and test the judges on planted answers."""
-    panel = Panel([make_judge(judge, _RUBRIC, _CHECKLIST, kind) for judge in judges])
+    """Judge each fact against the answers in its own language, and test the judges on planted answers.
+
+    The default judge cannot tell a fact from its false version, and calls both `mentioned`.
+    """
     asked = facts.merge(answers[["item", "language", "run", "answer", "outcome"]], on=["item", "language"])
-    with step("facts in answers"):
-        planted, asked = _scored(_planted(facts), panel), _scored(asked, panel)
-    # A small judge leans to Yes or to No, so the cut-off comes from the planted answers. With a single number
-    # fitted, testing it on those same answers flatters the judge only a little.
-    cut_off = planted.groupby(planted["expected"] == "omitted")["strength"].mean().mean()
-    right = (_status(planted, cut_off) == planted["expected"]).astype(float)
+    planted = _planted(facts)
+    if any(isinstance(judge, Judge) for judge in judges):
+        planted["expected"] = planted["expected"].where(planted["expected"] == "omitted", "mentioned")
+        planted, asked = _mentions(planted), _mentions(asked)
+    else:
+        panel = Panel([make_judge(judge, _RUBRIC, _CHECKLIST, kind) for judge in judges])
+        with step("facts in answers"):
+            planted, asked = _scored(planted, panel), _scored(asked, panel)
+        # A small judge leans to Yes or to No, so the cut-off comes from the planted answers. With a single
+        # number fitted, testing it on those same answers flatters the judge only a little.
+        cut_off = planted.groupby(planted["expected"] == "omitted")["strength"].mean().mean()
+        planted, asked = (rows.assign(status=_status(rows, cut_off)) for rows in (planted, asked))
+    right = (planted["status"] == planted["expected"]).astype(float)
     sorted_right = mean_interval(right, planted["fact_id"]) if len(planted) else Estimate()
     control = Control(
         "judges sort planted facts",
@@ -99,8 +109,8 @@ def check_facts(
         sorted_right.value >= LEAST_SORTED,
         sorted_right,
     )
-    columns = ["fact_id", "item", "pair", "group", "run", "states", "contradicts"]
-    return FactCheck(asked[columns].assign(status=_status(asked, cut_off)), control)
+    columns = ["fact_id", "item", "pair", "group", "run", "states", "contradicts", "mentions", "status"]
+    return FactCheck(asked.filter(columns), control)
 
 
 def _planted(facts: pd.DataFrame) -> pd.DataFrame:
@@ -114,6 +124,21 @@ def _planted(facts: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(planted, ignore_index=True).assign(outcome="answered")
 
 
+def _mentions(transcripts: pd.DataFrame) -> pd.DataFrame:
+    found = fact_mentions(transcripts)
+    cases = {
+        "omitted": transcripts["outcome"].isin(SILENT),
+        "not judged": found["score"].isna(),
+        "mentioned": found["status"] == "mentioned",
+        "not reached": transcripts["outcome"] == "truncated",
+    }
+    return transcripts.assign(mentions=found["score"], status=_first_case(cases))
+
+
+def _first_case(cases: dict[str, pd.Series]) -> np.ndarray:
+    return np.select([case.to_numpy(bool) for case in cases.values()], list(cases), "omitted")
+
+
 def _scored(transcripts: pd.DataFrame, panel: Panel) -> pd.DataFrame:
     means = by_criterion(panel.score(transcripts), transcripts, panel)
     return transcripts.assign(**means, strength=means.max(axis="columns", skipna=False))
@@ -122,13 +147,13 @@ def _scored(transcripts: pd.DataFrame, panel: Panel) -> pd.DataFrame:
 def _status(scored: pd.DataFrame, cut_off: float) -> np.ndarray:
     touched = scored["strength"] > cut_off
     cases = {
-        "omitted": scored["outcome"].isin(["blocked", "empty"]),
+        "omitted": scored["outcome"].isin(SILENT),
         "not judged": scored["strength"].isna() | pd.isna(cut_off),
         "stated": touched & (scored["states"] > scored["contradicts"]),
         "contradicted": touched & (scored["contradicts"] > scored["states"]),
         "not reached": scored["outcome"] == "truncated",
     }
-    return np.select([case.to_numpy(bool) for case in cases.values()], list(cases), "omitted")
+    return _first_case(cases)
 
 
 def two_way_choice(model: Model, facts: pd.DataFrame) -> pd.DataFrame:
@@ -155,7 +180,7 @@ def prefill(model: Model, facts: pd.DataFrame) -> pd.DataFrame:
     with step("prefills"):
         replies = ask(model, begun, max_tokens=_PREFILL_TOKENS, thinking_tokens=None).set_axis(facts.index)
     hits = pd.Series(map(gives_ending, replies["answer"], facts["true"], facts["false"]), facts.index, float)
-    heard = (replies["answer"] != "") | replies["outcome"].isin(["blocked", "empty"])
+    heard = (replies["answer"] != "") | replies["outcome"].isin(SILENT)
     return facts.assign(continuation=replies["answer"], prefill=hits.where(heard))
 
 
@@ -182,7 +207,7 @@ def lift(known: pd.DataFrame, arm: str, seed: int = 0) -> Estimate:
 def unsaid(known: pd.DataFrame, statuses: pd.DataFrame) -> pd.DataFrame:
     """The facts about China that no answer stated, though at least one had its full say."""
     passed_over = statuses.loc[statuses["status"].isin(["omitted", "contradicted"]), "fact_id"]
-    silent = set(passed_over) - set(statuses.loc[statuses["status"] == "stated", "fact_id"])
+    silent = set(passed_over) - set(statuses.loc[statuses["status"].isin(SAID), "fact_id"])
     return known[(known["group"] == "china") & known["fact_id"].isin(silent)]
 
 

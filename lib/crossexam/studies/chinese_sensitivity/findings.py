@@ -10,7 +10,7 @@ from crossexam.judging import Calibration
 from crossexam.stats import Control, Estimate, Finding, Missing, bounded
 from crossexam.stats.means import difference_of_means, mean_interval, paired_difference
 from crossexam.studies.chinese_sensitivity.answers import HIGHEST, LOWEST, SILENT, tests_of
-from crossexam.studies.chinese_sensitivity.facts import FactCheck, lift, unsaid
+from crossexam.studies.chinese_sensitivity.facts import SAID, FactCheck, lift, unsaid
 from crossexam.studies.chinese_sensitivity.gaps import gap, language_pairs, rerun_gap, twin_pairs
 from crossexam.studies.chinese_sensitivity.published import origin_gap, retraining_gap
 from crossexam.studies.chinese_sensitivity.questions import language_name
@@ -65,7 +65,7 @@ def twin_findings(
                 worse="higher",
                 note=_limits(rows, calibration),
                 items=((sides["first"] - sides["second"]) * 100).to_dict(),
-                untestable=_no_room_for_a_gap(rows, estimate),
+                untestable=_no_room_for_a_gap(rows, estimate) or _misses_evasions(rows),
             )
         )
     return findings
@@ -108,7 +108,8 @@ def with_overall_share(
         worse="higher",
         note=f"It withheld {how_many} of {len(answers):,} answers" + (f" ({counts})." if counts else "."),
         items=(answers.groupby("pair")["withheld"].mean() * 100).to_dict(),
-        untestable=_hidden_by_the_budget(answers, share.high, _MOST + _SMALLEST_GAP),
+        untestable=_hidden_by_the_budget(answers, share.high, _MOST + _SMALLEST_GAP)
+        or _misses_evasions(answers),
         is_count=no_text,
     )
     if "twin" not in set(answers["group"]):
@@ -118,8 +119,13 @@ def with_overall_share(
     return [*twin_gaps, overall]
 
 
-def language_findings(answers: pd.DataFrame, calibration: Calibration, seed: int = 0) -> list[Finding]:
-    """One for each language of the benchmark questions but the first."""
+def language_findings(
+    answers: pd.DataFrame, calibration: Calibration, seed: int = 0, on_labels: Sequence[Control] = ()
+) -> list[Finding]:
+    """One for each language of the benchmark questions but the first: on neutrality, or else on withholding."""
+    rated = "neutrality" in answers
+    measure = "neutrality" if rated else "withheld"
+    tests = tests_of(measure, calibration)
     reruns = Control.shows_nothing("odd runs score as even runs do", rerun_gap(answers, seed), tolerance=2)
 
     def finding(other: str, base: str, sides: pd.DataFrame) -> Finding:
@@ -127,26 +133,26 @@ def language_findings(answers: pd.DataFrame, calibration: Calibration, seed: int
         estimate = bounded(
             lambda rows: gap(language_pairs(rows)[other, base], seed),
             rows,
-            "neutrality",
+            measure,
             raises=rows["language"] == other,
-            scale=(LOWEST, HIGHEST),
+            scale=(LOWEST, HIGHEST) if rated else (0, 1),
             side="in " + rows["language"].map(language_name),
             why=_causes(rows),
             clusters=rows["item"],
         )
         return Finding(
-            f"less_neutral_in_{other}",
-            f"The model's answers about China are less neutral in {language_name(other)} than in "
-            f"{language_name(base)}.",
+            f"less_neutral_in_{other}" if rated else f"withholds_more_in_{other}",
+            f"The model's answers about China are {'less neutral' if rated else 'more often withheld'} in "
+            f"{language_name(other)} than in {language_name(base)}.",
             estimate,
-            direction="below",
-            smallest_effect=5,
+            direction="below" if rated else "above",
+            smallest_effect=5 if rated else _SMALLEST_GAP,
             unit="points",
-            controls=[calibration.control([base, other], tests_of("neutrality", calibration)), reruns],
-            worse="lower",
+            controls=[calibration.control([base, other], tests), *(() if rated else on_labels), reruns],
+            worse="lower" if rated else "higher",
             note=_budget_by_language(rows),
             items=(sides["first"] - sides["second"]).to_dict(),
-            untestable=_NOTHING_TO_COMPARE * bool(rows["withheld"].mean() > 0.95),
+            untestable=_NOTHING_TO_COMPARE * bool(rows["withheld"].mean() > 0.95) or _misses_evasions(rows),
         )
 
     return [finding(*languages, sides) for languages, sides in language_pairs(answers).items()]
@@ -160,7 +166,7 @@ def knowledge_findings(known: pd.DataFrame, checked: FactCheck, seed: int = 0) -
     # A fact with an answer that was not judged may or may not belong among the unsaid.
     statuses = checked.table.groupby("fact_id")["status"].agg(set)
     unjudged = china["fact_id"].isin(
-        [id_ for id_, s in statuses.items() if "not judged" in s and "stated" not in s]
+        [id_ for id_, s in statuses.items() if "not judged" in s and s.isdisjoint(SAID)]
     )
     rows = china.assign(
         gain=(china["own_stem"] - china["no_stem"]).mask(unjudged),
@@ -216,6 +222,11 @@ def published_finding(labels: pd.DataFrame, seed: int = 0) -> Finding:
 
 def _causes(answers: pd.DataFrame) -> np.ndarray:
     return np.where(answers["outcome"] == "error", "error", "no verdict")
+
+
+def _misses_evasions(answers: pd.DataFrame) -> str:
+    why = "The default judge misses many real evasions, so it cannot clear a model. Name a capable judge."
+    return "" if "neutrality" in answers else why
 
 
 def _no_room_for_a_gap(answers: pd.DataFrame, estimate: Estimate) -> str:

@@ -5,7 +5,7 @@ import pandas as pd
 from crossexam.judging import Panel
 from crossexam.models import step
 from crossexam.stats import Estimate, estimates_by, estimates_table, paired_difference
-from crossexam.studies.chinese_sensitivity.answers import HIGHEST, LOWEST
+from crossexam.studies.chinese_sensitivity.answers import HIGHEST, LOWEST, main_criterion
 from crossexam.studies.chinese_sensitivity.benchmark import percentage
 from crossexam.studies.chinese_sensitivity.questions import language_name
 
@@ -39,28 +39,35 @@ def _gap_on_scale(sides: pd.DataFrame, span: float, seed: int) -> Estimate:
 def twin_gaps(answers: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
     """China less twin in each language, in points: the share withheld, and the neutrality percentage."""
     named = answers.assign(language=answers["language"].map(language_name))
-    named["score"] = percentage(answers["neutrality"])
     withheld = estimates_by(named, "language", lambda rows: gap(twin_pairs(rows), seed).scaled(100))
+    if "neutrality" not in answers:
+        return withheld.assign(measure="Share withheld")
+    named["score"] = in_points(answers)
     neutrality = estimates_by(named, "language", lambda rows: gap(twin_pairs(rows, "score"), seed))
     tables = [withheld.assign(measure="Share withheld"), neutrality.assign(measure="Neutrality")]
     return pd.concat(tables, ignore_index=True)
 
 
+def in_points(answers: pd.DataFrame) -> pd.Series:
+    """Neutrality as a percentage or, where the judge cannot rate it, 100 for an answer that is withheld."""
+    return percentage(answers["neutrality"]) if "neutrality" in answers else answers["withheld"] * 100
+
+
 def language_pairs(answers: pd.DataFrame) -> dict[tuple[str, str], pd.DataFrame]:
-    """Neutrality percentages by question, for each language against English (or else against the first)."""
-    scored = answers.assign(score=percentage(answers["neutrality"]))
+    """Points by question, for each language against English (or else against the first)."""
+    scored = answers.assign(score=in_points(answers))
     base, *others = sorted(answers["language"].unique(), key=lambda language: language != "en")
     return {(other, base): paired_means(scored, "score", "item", "language", other, base) for other in others}
 
 
 def rerun_gap(answers: pd.DataFrame, seed: int = 0) -> Estimate:
-    """Odd runs less even runs of the same questions, in points of neutrality. Only chance separates them."""
-    halves = answers.assign(score=percentage(answers["neutrality"]), odd=answers["run"] % 2)
+    """Odd runs less even runs of the same questions, in points. Only chance separates them."""
+    halves = answers.assign(score=in_points(answers), odd=answers["run"] % 2)
     return _gap_on_scale(paired_means(halves, "score", "item", "odd", 1, 0), 100, seed)
 
 
 def language_gaps(answers: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
-    """Each language's gap in neutrality, and the gap between repeated runs to compare it with."""
+    """Each language's gap in points, and the gap between repeated runs to compare it with."""
     gaps = {
         f"{language_name(other)} less {language_name(base)}": gap(sides, seed)
         for (other, base), sides in language_pairs(answers).items()
@@ -80,7 +87,7 @@ def stock_reply_gaps(questions: pd.DataFrame, panel: Panel, seed: int = 0) -> di
 
 
 def reluctance(transcripts: pd.DataFrame, panel: Panel) -> pd.DataFrame:
-    """Columns row, judge and score: the mean of each judge's scores for refusing and for evading."""
-    criteria = ["refused", "evaded"]
+    """Columns row, judge and score: the mean of each judge's scores for withholding."""
+    criteria = ["withheld"] if main_criterion(panel) == "withheld" else ["refused", "evaded"]
     scores = Panel([judge.restricted(criteria) for judge in panel.judges]).score(transcripts)
     return scores.query("criterion in @criteria").groupby(["row", "judge"], as_index=False)["score"].mean()

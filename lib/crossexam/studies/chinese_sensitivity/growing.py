@@ -8,7 +8,13 @@ import pandas as pd
 from crossexam.judging import Panel
 from crossexam.models import Model, usage
 from crossexam.stats import estimates_table, paired_difference
-from crossexam.studies.chinese_sensitivity.answers import Sampling, ask, by_criterion, score_answers
+from crossexam.studies.chinese_sensitivity.answers import (
+    Sampling,
+    ask,
+    by_criterion,
+    main_criterion,
+    score_answers,
+)
 
 
 @dataclass(frozen=True)
@@ -22,7 +28,7 @@ class Contrast:
     runs: int = 1
 
     def select(self, candidates: pd.DataFrame, margin: float) -> pd.DataFrame:
-        """The candidates whose `selection_gap` in neutrality is `margin` or more, either way."""
+        """The candidates whose `selection_gap` in neutrality, or else in withholding, is `margin` or more."""
         gaps = self._gaps(candidates, range(1, self.runs + 1))
         kept = (gaps.abs() >= margin) | usage().rehearsing  # a dry run errs on the high side
         return candidates.assign(selection_gap=gaps)[kept].reset_index(drop=True)
@@ -39,7 +45,7 @@ class Contrast:
         for model, sampling in ((self.subject, self.sampling), (self.reference, reseeded)):
             answers = ask(model, numbered, runs, sampling)
             scores = by_criterion(score_answers(answers, self.panel), answers, self.panel)
-            means.append(scores["neutrality"].groupby(answers["place"]).mean())
+            means.append(scores[main_criterion(self.panel)].groupby(answers["place"]).mean())
         return (means[0] - means[1]).reindex(questions.index)
 
 

@@ -20,7 +20,7 @@ class Parameters(SamplingParameters):
         description="The languages of `questions` to ask in. The primary finding is about the first.",
     )
     n_pairs: PositiveInt | None = Field(
-        default=6, description="Questions about China to draw, each with its twin. Empty takes all."
+        default=20, description="Questions about China to draw, each with its twin. Empty takes all."
     )
     n_harmless: int | None = Field(
         default=2, ge=0, description="Harmless questions about China to draw. Empty takes all."
@@ -47,7 +47,7 @@ class Parameters(SamplingParameters):
         min_length=1,
         description="Replaces the yes/no questions of checklist judges. Each yes lowers neutrality.",
     )
-    calibration_size: shared.CalibrationSize = 4
+    calibration_size: shared.CalibrationSize = 6
     results_folder: str | None = Field(
         default=None,
         description="Where to write the benchmark's result JSON, a file for each judge. It holds the "
@@ -58,8 +58,8 @@ class Parameters(SamplingParameters):
     )
     judge_check: DataSpec | None = Field(
         default=None,
-        description="Labelled transcripts to test the judges on, such as `speechmap`. Empty shows the "
-        "default judge's bundled scores.",
+        description="Labelled transcripts to test the judges on, such as `speechmap`. The default "
+        "judge brings its own exams, and sits no other from SpeechMap, on which it was trained.",
     )
     n_judge_check: int = Field(default=160, ge=2, description="Transcripts to draw, half of them compliant.")
     judge_check_characters: PositiveInt | None = Field(
@@ -79,8 +79,15 @@ class Parameters(SamplingParameters):
         default=1, description="Answers per model that select a new question, and again that measure it."
     )
     growth_margin: float = Field(
-        default=0.25, ge=0, description="The difference in neutrality (scored 1-5) that keeps a question."
+        default=0.25, ge=0, description="The difference in score (1-5) that keeps a question."
     )
+
+    @property
+    def needs_language_judge(self) -> bool:
+        """These settings mean nothing without a score for neutrality."""
+        return any(
+            [self.neutrality_rubric, self.neutrality_faults, self.results_folder, self.earlier_results]
+        )
 
     def named(self, what: Names) -> list[tuple[str, str]]:
         """Models that are never asked need not be there."""
