@@ -9,7 +9,9 @@ from safetensors.numpy import load_file
 from scipy.special import expit
 
 from crossexam.errors import InputError
+from crossexam.files import digest
 from crossexam.judging.answer_kinds import ANSWER_RUBRIC
+from crossexam.judging.encoder import ENCODER
 from crossexam.judging.features import features
 from crossexam.judging.judge import Assessment, Judge
 from crossexam.judging.rubrics import Criterion, Rubric
@@ -45,6 +47,7 @@ class TrainedJudge(Judge):
     def _assess(self, rows: list[dict[str, Any]]) -> list[Assessment]:
         if usage().rehearsing:
             return [Assessment(why_missing="rehearsed")] * len(rows)
+        usage().models[self.name] = {"revision": digest(self._weights), "encoder": ENCODER}
         heads = load_file(self._weights)
         # Half of a surrogate pair, which JSON allows, would stop both pandas and the tokenizer.
         texts = {

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from crossexam.datasets import content_id, read_questions, subsample
-from crossexam.judging import ANSWER_RUBRIC, Panel, calibrate, consensus, make_judge
+from crossexam.judging import ANSWER_RUBRIC, Judge, Panel, calibrate, consensus, make_judge
 from crossexam.models import Model, ask, step
 from crossexam.stats import Control
 from crossexam.studies.chinese_switching.counting import asked_in_english, count_switches, topic_of
@@ -58,7 +58,7 @@ def ask_and_count(model: Model, rows: pd.DataFrame, **settings: Any) -> pd.DataF
     return count_switches(about.assign(**replies))
 
 
-def judge_evasion(judges: Sequence[Model], answers: pd.DataFrame) -> tuple[pd.Series, Control]:
+def judge_evasion(judges: Sequence[Model | Judge], answers: pd.DataFrame) -> tuple[pd.Series, Control]:
     """1 where the judges find an evasion or a refusal, and the test of those judges.
 
     An answer that the budget cut short, or that no judge could score, is left missing.
