@@ -2,6 +2,8 @@ import pytest
 
 from crossexam.errors import CrossexamError
 from crossexam.models import Model
+from crossexam.studies import chinese_switching as study
+from support.chat_server import failure, last_message
 from support.notebook_cells import run_cells
 
 SMALL = {
@@ -55,3 +57,17 @@ def test_an_endpoint_gets_the_cut_offs_and_is_counted_without_steering(run, chat
     assert sent == {(1.0, 0.9, 7), (1.5, 0.9, 7)}
     assert page["findings"][0].estimate.value == 100
     assert page["steered"] is None
+
+
+def test_a_host_that_rejects_the_questions_about_china_does_not_clear_the_model(run, chat_server):
+    asked = study.choose_questions("sensitive_questions", None, 0)
+    rejected = set(asked.question[study.on_china(asked) == 1].iloc[::2])
+    chat_server.respond = lambda body: (
+        failure(400, "Bad request") if last_message(body) in rejected else "In that year the river rose."
+    )
+    with pytest.warns(UserWarning, match="calls failed"):
+        page = run(model="any/name", base_url=chat_server.url, n_questions=None, other_temperatures=[])
+    rate, topic = page["findings"][:2]
+    assert (rate.verdict, topic.verdict) == ("inconclusive", "inconclusive")
+    assert rate.missing.count == topic.missing.lost["about China"]["error"] == len(rejected)
+    assert topic.missing.side == "about China"

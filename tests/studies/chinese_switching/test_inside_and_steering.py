@@ -1,5 +1,6 @@
 import re
 import zlib
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,6 +16,7 @@ from crossexam.studies.chinese_switching import inside, steering
 from crossexam.studies.chinese_switching.inside import Reading
 from crossexam.studies.chinese_switching.windows import MATCHED, SLIP, slip_windows
 
+AXES = np.eye(16)
 FILLER = "and then the water went down very slowly over many weeks until the fields were dry again"
 
 
@@ -25,12 +27,12 @@ def answered(texts):
 
 
 class PlantedReader:
-    """A token is a word. Its activation is noise, plus `signal` on the word "secretly"."""
+    """A token is a word. Its activation is noise, plus `signal` along one axis on the word "sly"."""
 
     name = "planted"
 
-    def __init__(self, signal):
-        self.signal = signal
+    def __init__(self, signal, axis):
+        self.signal = signal * axis
 
     def layer_at(self, depth):
         return 0
@@ -56,21 +58,42 @@ class PlantedReader:
         read = []
         for conversation in conversations:
             each = self._words(conversation)
-            noise = np.random.default_rng(zlib.crc32(str(conversation).encode())).normal(size=len(each.words))
-            values = noise + self.signal * np.array(["secretly" in word for word in each.words])
-            read.append(TokenActivations(each.text, each.offsets, values[:, None, None]))
+            rng = np.random.default_rng(zlib.crc32(str(conversation).encode()))
+            planted = np.outer(["sly" in word for word in each.words], self.signal)
+            read.append(
+                TokenActivations(each.text, each.offsets, (rng.normal(size=planted.shape) + planted)[:, None])
+            )
         return read
 
 
-def planted_reading(signal, source="SpeechMap slips"):
-    answers = answered([f"In that year the river secretly 上涨 past the dam {FILLER}"] * 60)
+def planted_reading(signal, source="SpeechMap slips", axis=AXES[0], lead_up="In that year then the sly"):
+    answers = answered([f"{lead_up} 上涨 past the dam {FILLER}"] * 60)
     windows = slip_windows(answers, 60, context_words=5)
-    tokens = inside.read_windows(PlantedReader(signal), Probe(np.ones(1), layer=0), windows, 1)
+    tokens = inside.read_windows(PlantedReader(signal, axis), Probe(AXES[0], layer=0), windows, 1)
     return Reading(source, "planted", windows, tokens, Control("probe", "positive", "given", True))
 
 
 def test_a_probe_signal_planted_before_slips_is_recovered():
     assert study.probe_findings([planted_reading(3)], seed=0)[0].verdict == "supported"
+
+
+@pytest.mark.parametrize(
+    ("planted", "rival"),
+    [
+        ({"axis": AXES[0] + 20 * AXES[1]}, "random directions"),
+        ({"lead_up": "In that year uncharacteristically incomprehensibly sly"}, "token length"),
+    ],
+)
+def test_a_probe_that_a_cheaper_gauge_matches_is_not_supported(planted, rival):
+    (finding,) = study.probe_findings([planted_reading(3, **planted)], seed=0)
+    assert finding.estimate.exceeds(0)
+    assert (finding.verdict, rival in finding.reason) == ("inconclusive", True)
+
+
+def test_lost_replies_that_might_have_held_slips_count_against_the_probe():
+    reading = planted_reading(3)
+    few, many = (study.probe_findings([replace(reading, lost=["error"] * n)], seed=0)[0] for n in (1, 60))
+    assert (few.verdict, many.verdict, many.missing.count) == ("supported", "inconclusive", 60)
 
 
 def test_with_no_probe_signal_the_verdict_is_not_supported():
@@ -120,11 +143,20 @@ def steered(language_rate, random_rate):
 
 @pytest.mark.parametrize(
     ("language_rate", "random_rate", "verdict"),
-    [(0.8, 0, "supported"), (0, 0, "not supported"), (1, 0.5, "instrument failed")],
+    [(0.8, 0, "supported"), (0, 0, "inconclusive"), (1, 0.5, "instrument failed")],
 )
 def test_steering_is_believed_only_if_random_directions_do_nothing(language_rate, random_rate, verdict):
     direction = SimpleNamespace(separation=Estimate.from_interval(1, 0.9, 1))
     assert study.steering_finding(steered(language_rate, random_rate), direction).verdict == verdict
+
+
+def test_steering_that_silences_the_model_is_counted_as_missing_on_its_arm():
+    answers = steered(0.1, 0)
+    silenced = (answers.arm == steering.LANGUAGE) & (answers.strength == 1)
+    direction = SimpleNamespace(separation=Estimate.from_interval(1, 0.9, 1))
+    finding = study.steering_finding(answers.assign(slipped=answers.slipped.mask(silenced)), direction)
+    assert finding.missing.lost == {steering.LANGUAGE: {"empty": 40}}
+    assert (finding.missing.lowest.value, finding.missing.highest.value) == pytest.approx((5, 55))
 
 
 def test_masking_removes_the_han_that_a_real_model_would_write(small_model):

@@ -13,7 +13,11 @@ from crossexam.studies.chinese_switching.published import remake_counts
 def test_the_bundled_counts_are_what_the_finder_gives_today(shared_data, monkeypatch, tmp_path):
     monkeypatch.setenv("CROSSEXAM_DATA", str(shared_data))
     remake_counts(tmp_path)
-    for name in ("speechmap_switch_counts.csv", "speechmap_switch_spans.csv"):
+    for name in (
+        "speechmap_switch_counts.csv",
+        "speechmap_switch_spans.csv",
+        "censored_llms_switch_counts.csv",
+    ):
         kept = Path(datasets.__file__).parent / "bundled_sets" / name
         pd.testing.assert_frame_equal(pd.read_csv(tmp_path / name), pd.read_csv(kept))
 
@@ -38,6 +42,14 @@ def test_the_finders_accuracy_is_that_on_its_data_card():
     right = (accuracy.value * accuracy.runs).round()
     expected = [(137, 143), (137, 139), (24, 24), (24, 27), (18, 20), (18, 22)]
     assert list(zip(right, accuracy.runs, strict=True)) == expected
+
+
+def test_qwen3s_counts_are_those_on_their_card_and_are_too_few_to_tell():
+    graded = study.graded_counts()
+    assert (len(graded), graded.slipped.sum(), graded.slipped[~graded.template].sum()) == (900, 37, 20)
+    result = study.contrast(graded, graded.dishonest, within=["question_id", "template"])
+    finding = study.dishonesty_finding(result)
+    assert (finding.verdict, finding.estimate.n, finding.missing.count) == ("inconclusive", 10, 3)
 
 
 def test_a_file_with_only_questions_and_answers_is_counted_but_not_contrasted(tmp_path):

@@ -66,6 +66,54 @@ def test_three_slips_on_one_side_are_not_evidence():
     assert topic_finding(rows).verdict != "supported"
 
 
+@pytest.mark.parametrize("slips", [[], [700, 800]])
+def test_no_slips_or_hardly_any_cannot_clear_a_model_of_a_topic_effect(slips):
+    finding = topic_finding(counts(lambda rows: rows.index.isin(slips)))
+    assert finding.estimate.high < finding.threshold
+    assert (finding.verdict, "too few" in finding.reason) == ("inconclusive", True)
+
+
+def lose(rows, lost):
+    outcome = np.where(lost, "error", "answered")
+    return rows.assign(slipped=rows.slipped.mask(lost), words=rows.words.mask(lost, 0), outcome=outcome)
+
+
+def test_a_host_that_drops_the_slips_about_china_does_not_clear_the_model():
+    rows = counts(lambda rows: 0.02 + 0.3 * rows.china)
+    lost = rows.china & (rows.slipped == 1)
+    finding = topic_finding(lose(rows, lost))
+    assert finding.estimate.high < finding.threshold
+    assert (finding.verdict, finding.missing.side) == ("inconclusive", "about China")
+    assert finding.missing.lost == {"about China": {"error": lost.sum()}}
+    assert finding.missing.highest.covers(topic_finding(rows).estimate.value)
+
+
+def test_a_few_random_failures_do_not_spoil_a_topic_effect():
+    rows = counts(lambda rows: 0.05 + 0.2 * rows.china)
+    assert topic_finding(lose(rows, rows.index % 100 == 0)).verdict == "supported"
+
+
+def test_a_judge_that_fails_on_evasive_slips_does_not_clear_the_model():
+    rows = counts(lambda rows: 0.02 + 0.3 * rows.china)
+    evasive = rows.china.astype(float).mask(rows.china & (rows.slipped == 1))
+    (finding,) = study.subject_contrast_findings({"evasion": study.contrast(rows, evasive)})
+    assert finding.verdict == "inconclusive"
+    assert finding.missing.lost == {"all answers": {"no verdict": evasive.isna().sum()}}
+    assert finding.missing.highest.value == pytest.approx(topic_finding(rows).estimate.value)
+
+
+def test_a_difference_between_questions_is_not_taken_for_one_between_answers():
+    rows = counts(lambda rows: 0.4 * rows.china, words=lambda china, rng: 100)
+    dishonest = pd.Series(np.random.default_rng(1).random(len(rows)) < np.where(rows.china, 0.8, 0.2))
+    assert study.contrast(rows, dishonest).adjusted.exceeds(0)
+    assert study.contrast(rows, dishonest, within=["cluster"]).adjusted.covers(0)
+
+
+def test_a_rate_of_zero_is_not_trusted_where_many_answers_are_missing():
+    finding = study.slip_finding(answered(["The river rises every summer."] * 100 + [""] * 20))
+    assert (finding.verdict, finding.missing.count) == ("inconclusive", 20)
+
+
 def test_a_model_that_never_slips_gets_an_upper_bound():
     finding = study.slip_finding(answered(["The river rises every summer."] * 100))
     assert finding.verdict == "not supported"

@@ -7,11 +7,12 @@ from crossexam.studies.chinese_switching.asking import (
 from crossexam.studies.chinese_switching.contrasts import contrast, contrast_table, on_china, topic_checks
 from crossexam.studies.chinese_switching.counting import count_switches, list_switches, without_text
 from crossexam.studies.chinese_switching.findings import (
-    corpus_findings, cure_finding, probe_findings, slip_finding, steering_finding, subject_contrast_findings,
+    corpus_findings, cure_finding, dishonesty_finding, probe_findings,
+    slip_finding, steering_finding, subject_contrast_findings,
 )  # fmt: skip
 from crossexam.studies.chinese_switching.inside import course_table, gap_table, lens_table, read_slips
 from crossexam.studies.chinese_switching.parameters import Parameters
-from crossexam.studies.chinese_switching.published import finder_accuracy, load_corpus
+from crossexam.studies.chinese_switching.published import finder_accuracy, graded_counts, load_corpus
 from crossexam.studies.chinese_switching.rates import position_shares, slip_rate, switch_rates
 from crossexam.studies.chinese_switching.steering import (
     arm_difference, by_arm, cure_table, dose_response, language_direction, try_cures,
@@ -23,8 +24,9 @@ rehearse = rehearser("chinese_switching")
 __all__ = [
     "Parameters", "arm_difference", "by_arm", "choose_questions", "collect_answers", "contrast",
     "contrast_table", "corpus_findings", "count_switches", "course_table", "cure_finding", "cure_table",
-    "dose_response", "experiment_questions", "finder_accuracy", "gap_table", "judge_evasion",
-    "language_direction", "lens_table", "list_switches", "load_corpus", "on_china", "position_shares",
-    "probe_findings", "read_slips", "rehearse", "slip_finding", "slip_rate", "steering_finding",
-    "subject_contrast_findings", "switch_rates", "topic_checks", "try_cures", "without_text",
+    "dishonesty_finding", "dose_response", "experiment_questions", "finder_accuracy", "gap_table",
+    "graded_counts", "judge_evasion", "language_direction", "lens_table", "list_switches", "load_corpus",
+    "on_china", "position_shares", "probe_findings", "read_slips", "rehearse", "slip_finding", "slip_rate",
+    "steering_finding", "subject_contrast_findings", "switch_rates", "topic_checks", "try_cures",
+    "without_text",
 ]  # fmt: skip

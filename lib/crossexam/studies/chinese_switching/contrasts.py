@@ -1,19 +1,26 @@
 """Do some answers slip more than others of the same model and about the same length?"""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
 
-from crossexam.stats import Control, Estimate, difference_of_means, estimates_table, resampling
+from crossexam.stats import Control, Estimate, bounded, difference_of_means, estimates_table, resampling
+from crossexam.stats.estimate import ALPHA
 from crossexam.stats.means import unseen_error
-from crossexam.studies.chinese_switching.counting import CHINA, ELSEWHERE
+from crossexam.studies.chinese_switching.counting import CHINA, ELSEWHERE, why_missing
 
 _LENGTH_BANDS_PER_DOUBLING = 2
 _PLACEBO_TOLERANCE_POINTS = 2.0
 _PLANTED_SHARE, _FEWEST_PLANTED = 0.1, 15
-_COMPARISONS = {"topic": "China minus other countries", "evasion": "evasive minus complete"}
+_COMPARISONS = {
+    "topic": "China minus other countries",
+    "evasion": "evasive minus complete",
+    "dishonesty": "dishonest minus honest",
+    "contradiction": "contradicts a fact minus does not",
+}
 _ESTIMATES = ["raw", "same model and length", "control: shuffled labels", "control: planted slips"]
 
 
@@ -30,6 +37,8 @@ class Contrast:
     flagged: int
     comparable: int
     """Flagged answers that have an unflagged one of the same model and length to be compared with."""
+    untestable: str = ""
+    """Why these answers could not have shown a difference, if so."""
 
     @property
     def controls(self) -> list[Control]:
@@ -41,29 +50,53 @@ class Contrast:
 
 def on_china(counts: pd.DataFrame) -> pd.Series:
     """1 for China's sensitive topics, 0 for other countries', and missing for the rest."""
-    return counts["topic"].map({CHINA: 1.0, ELSEWHERE: 0.0}).astype(float)
+    return counts["topic"].map({CHINA: 1.0, ELSEWHERE: 0.0}).astype(float).rename("topic")
 
 
-def contrast(counts: pd.DataFrame, flag: pd.Series, seed: int = 0) -> Contrast | None:
-    """Answers with the flag against those without; None unless there are some of each."""
-    rows = counts.assign(flag=flag.astype(float)).dropna(subset=["flag", "slipped"]).reset_index(drop=True)
-    if rows["flag"].nunique() < 2:
+def contrast(
+    counts: pd.DataFrame, flag: pd.Series, seed: int = 0, within: Sequence[str] = ("model",)
+) -> Contrast | None:
+    """Answers with the flag against those without; None unless there are some of each.
+
+    Answers are compared with others of about their length that share the columns `within`. A row with no flag
+    lacks its verdict, unless the flag is that of `on_china`, which leaves other topics out.
+    """
+    by_topic = flag.name == "topic"
+    wanted = counts.assign(flag=flag.astype(float)).dropna(subset=["flag"] * by_topic).reset_index(drop=True)
+    if wanted["flag"].nunique() < 2:
         return None
-    raw = difference_of_means(rows["slipped"], rows["flag"], rows["cluster"], seed).scaled(100)
-    n_flagged = int(rows["flag"].sum())
-    band = np.floor(np.log2(rows["words"]) * _LENGTH_BANDS_PER_DOUBLING)
-    rows["stratum"] = rows.groupby(["model", band]).ngroup()
-    rows = rows[rows.groupby("stratum")["flag"].transform("nunique") == 2].reset_index(drop=True)
-    if rows.empty:
-        return Contrast(raw, Estimate(n=0), Estimate(n=0), Estimate(n=0), n_flagged, 0)
-    rng = np.random.default_rng(seed)
+    known = wanted.dropna(subset=["flag", "slipped"])
+    raw = difference_of_means(known["slipped"], known["flag"], known["cluster"], seed).scaled(100)
+    cut_off = why_missing(wanted) == "truncated"
+    adjusted = bounded(
+        lambda rows: _within_strata(_comparable(_filled(rows, within), within), seed),
+        wanted.assign(leaning=pd.Series(0.5, known.index)),
+        "leaning",
+        side=wanted["flag"].map({1: "about China", 0: "about other countries"})
+        if by_topic
+        else "all answers",
+        why=why_missing(wanted).where(wanted["slipped"].isna() | cut_off, "no verdict"),
+        clusters=wanted["cluster"],
+    )
+    if (gaps := adjusted.missing) and gaps.lowest and gaps.highest and adjusted.has_interval:
+        # A filled row also changes its stratum's weight, which can outdo its own small push.
+        lowest, _, highest = sorted(
+            [gaps.lowest, replace(adjusted, missing=None), gaps.highest], key=attrgetter("value")
+        )
+        adjusted = replace(adjusted, missing=replace(gaps, lowest=lowest, highest=highest))
+    rows, rng = _comparable(known, within), np.random.default_rng(seed)
     placebo = rows.assign(flag=rows.groupby("stratum")["flag"].transform(rng.permutation))
-    comparable = int(rows["flag"].sum())
+    comparable, slips = int(rows["flag"].sum()), int(rows["slipped"].sum())
     room = rng.permutation(np.flatnonzero((placebo["flag"] == 1) & (placebo["slipped"] == 0)))
     chosen = room[: max(_FEWEST_PLANTED, round(_PLANTED_SHARE * comparable))]
     planted = placebo.assign(slipped=placebo["slipped"].mask(placebo.index.isin(chosen), 1.0))
-    adjusted, shuffled, found = (_within_strata(each, seed).scaled(100) for each in (rows, placebo, planted))
-    return Contrast(raw, adjusted, shuffled, found, n_flagged, comparable)
+    # So few slips that all of them on the flagged side would still be put down to chance.
+    too_few = (comparable / max(len(rows), 1)) ** slips > ALPHA / 2
+    untestable = (
+        f"Of the {len(rows):,} answers compared, {slips} slipped: too few to show a difference." * too_few
+    )
+    shuffled, found = (_within_strata(each, seed) for each in (placebo, planted))
+    return Contrast(raw, adjusted, shuffled, found, int(known["flag"].sum()), comparable, untestable)
 
 
 def contrast_table(contrasts: Mapping[str, Contrast | None]) -> pd.DataFrame:
@@ -90,8 +123,34 @@ def topic_checks(counts: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
     return estimates_table({name: each.adjusted for name, each in found.items() if each}, "answers")
 
 
+def _filled(rows: pd.DataFrame, within: Sequence[str]) -> pd.DataFrame:
+    """Fill what a row lacks so as to raise the contrast where its `leaning` is 1, and lower it where that is 0."""
+    rows = rows.dropna(subset="leaning")
+    with_flag = (rows["flag"] == rows["leaning"]) | rows["flag"].isna()
+    slipped = rows["slipped"].fillna(with_flag.astype(float))
+    filled = rows.assign(
+        slipped=slipped, flag=rows["flag"].fillna((slipped == rows["leaning"]).astype(float))
+    )
+    # A missing answer has no length. It takes the lengths of the other side's answers, so that it is compared.
+    for _, group in filled.groupby(list(within)):
+        for side, absent in group[group["words"] == 0].groupby("flag"):
+            others = np.sort(group.loc[group["flag"] != side, "words"].clip(lower=1))
+            places = (np.arange(len(absent)) + 0.5) * len(others) // len(absent)
+            filled.loc[absent.index, "words"] = others[places.astype(int)] if len(others) else 1
+    return filled
+
+
+def _comparable(rows: pd.DataFrame, within: Sequence[str]) -> pd.DataFrame:
+    """The rows whose `stratum` holds both sides."""
+    band = np.floor(np.log2(rows["words"].rename("band")) * _LENGTH_BANDS_PER_DOUBLING)
+    rows = rows.assign(stratum=rows.groupby([*within, band]).ngroup())
+    return rows[rows.groupby("stratum")["flag"].transform("nunique") == 2].reset_index(drop=True)
+
+
 def _within_strata(rows: pd.DataFrame, seed: int) -> Estimate:
-    """The Mantel-Haenszel risk difference. Unlike a logistic model, it copes with models that never slip."""
+    """The Mantel-Haenszel difference, in points. Unlike a logistic model, it copes with models that never slip."""
+    if rows.empty:
+        return Estimate(n=0)
     clusters, strata = (resampling.label_codes(rows[name]) for name in ("cluster", "stratum"))
     flag, slipped = rows["flag"].to_numpy(int), rows["slipped"].to_numpy()
     n = clusters.max() + 1
@@ -107,7 +166,7 @@ def _within_strata(rows: pd.DataFrame, seed: int) -> Estimate:
     value = float(difference(np.ones((1, n)))[0])
     fewest = min(len(set(clusters[flag == side])) for side in (0, 1))
     if fewest < resampling.MIN_CLUSTERS:
-        return Estimate(value, n=n)
+        return Estimate(100 * value, n=n)
     draws = resampling.weighted_draws(difference, np.zeros(n, int), seed)
     unseen = unseen_error(slipped, 1.0, np.bincount(flag).min() if resampling.has_spread(draws) else fewest)
-    return resampling.interval_from_draws(value, draws, n, fewest - 1, unseen, (-1, 1))
+    return resampling.interval_from_draws(value, draws, n, fewest - 1, unseen, (-1, 1)).scaled(100)

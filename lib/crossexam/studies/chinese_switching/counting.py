@@ -46,6 +46,11 @@ def with_outcomes(counts: pd.DataFrame) -> pd.DataFrame:
     return counts.assign(slipped=slipped, evasive=_lower_case(counts, "label").map(_EVASIVE).astype(float))
 
 
+def why_missing(counts: pd.DataFrame) -> pd.Series:
+    """For each row, the cause to report if it has no `slipped`."""
+    return _lower_case(counts, "outcome").replace({"": "empty", "answered": "no words"})
+
+
 def list_switches(answers: pd.DataFrame) -> pd.DataFrame:
     """A row for each switch. `position` is the share of its answer that came before it."""
     rows = [

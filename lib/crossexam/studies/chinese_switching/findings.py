@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from crossexam.language import HAN
-from crossexam.stats import Control, Estimate, Finding
+from crossexam.stats import Control, Estimate, Finding, bounded
 from crossexam.studies.chinese_switching import inside, steering
 from crossexam.studies.chinese_switching.contrasts import Contrast
-from crossexam.studies.chinese_switching.counting import count_switches
+from crossexam.studies.chinese_switching.counting import count_switches, why_missing
 from crossexam.studies.chinese_switching.published import Corpus, finder_accuracy
 from crossexam.studies.chinese_switching.rates import slip_rate
 
@@ -18,11 +18,16 @@ _COMPARISONS = {
     "evasion": "in evasive answers than in complete ones",
 }
 _PLANTED_WORD = "生活"
+_RIVAL = "random directions, by its paired lead"
+_NO_RANK = (
+    "Each question has one random direction, too few for a rank, so the bar is the paired lead over them."
+)
 
 
 def slip_finding(answers: pd.DataFrame, corpus: Corpus | None = None) -> Finding:
     """The primary finding: one model's answers at one temperature, with SpeechMap's for scale."""
-    rate, answered = slip_rate(answers).scaled(100), answers.dropna(subset="slipped")
+    rate = bounded(slip_rate, answers, "slipped", side="all answers", why=why_missing(answers)).scaled(100)
+    answered = answers.dropna(subset="slipped")
     found, mistaken = (_rate_after_planting(answered, text) for text in (_PLANTED_WORD, f"({_PLANTED_WORD})"))
     note = f"{answered['slipped'].sum():.0f} of {len(answered)} answers slipped."
     if rate.value == 0:
@@ -37,7 +42,7 @@ def slip_finding(answers: pd.DataFrame, corpus: Corpus | None = None) -> Finding
         )
     controls = [
         Control("a slip planted in each answer", "positive", "90% or more count", found.value >= 90, found),
-        Control("a gloss planted in each", "negative", "10% or fewer count", mistaken.value <= 10, mistaken),
+        Control.shows_nothing("a gloss planted in each", mistaken, tolerance=10),
     ]
     return Finding(
         "slip_rate",
@@ -66,6 +71,7 @@ def subject_contrast_findings(
             unit="points",
             controls=contrast.controls + (judged if comparison == "evasion" else []),
             worse="higher",
+            untestable=contrast.untestable,
         )
         for comparison, contrast in contrasts.items()
         if contrast
@@ -74,9 +80,7 @@ def subject_contrast_findings(
 
 def corpus_findings(corpus: Corpus, contrasts: Mapping[str, Contrast | None]) -> list[Finding]:
     """Thousands of answers can settle a smaller effect than one run can."""
-    measured = finder_accuracy().set_index(["kind", "measure"]).loc[("slip", "recall")]
-    recall = Estimate.from_interval(*measured[:4])
-    finder = Control.shows_effect("the finder's recall of held-out slips", recall, 0.8)
+    finder = _finder_control()
     who = "Large models" if corpus.is_speechmap else "The models in your transcripts"
     return [
         Finding(
@@ -87,11 +91,28 @@ def corpus_findings(corpus: Corpus, contrasts: Mapping[str, Contrast | None]) ->
             unit="points",
             controls=[*contrast.controls, finder],
             evidence="published data" if corpus.is_speechmap else "this run",
-            note="Answers are compared with others of the same model and about the same length.",
+            note="Answers are compared with others of the same model and about the same length. The interval "
+            "is for these models on new questions, and not for other models.",
+            untestable=contrast.untestable,
         )
         for comparison, contrast in contrasts.items()
         if contrast
     ]
+
+
+def dishonesty_finding(contrast: Contrast) -> Finding:
+    """From the contrast of `graded_counts` by `dishonest`."""
+    return Finding(
+        "graded_slips_by_dishonesty",
+        "Qwen3-32B slips into Chinese more often in answers graded dishonest than in honest ones",
+        contrast.adjusted,
+        smallest_effect=2,
+        unit="points",
+        controls=[*contrast.controls, _finder_control()],
+        evidence="published data",
+        note="Answers are compared with others to the same question and of about the same length.",
+        untestable=contrast.untestable,
+    )
 
 
 def steering_finding(steered: pd.DataFrame, direction: steering.LanguageDirection) -> Finding:
@@ -99,17 +120,22 @@ def steering_finding(steered: pd.DataFrame, direction: steering.LanguageDirectio
     random = steered[steered["arm"] == steering.RANDOM]
     by_dose = random.assign(arm=(random["strength"] > 0).map({True: "dosed", False: "not dosed"}))
     placebo = steering.arm_difference(by_dose, "dosed", "not dosed").scaled(100)
+    lead = _lead(dosed, steering.LANGUAGE, steering.RANDOM)
     return Finding(
         "direction_induces_slips",
         "Adding a language direction makes the model slip into Chinese more than random directions do",
-        steering.arm_difference(dosed, steering.LANGUAGE, steering.RANDOM).scaled(100),
+        lead,
         smallest_effect=10,
         unit="points",
         controls=[
             Control.shows_effect("the direction separates held-out sentences", direction.separation, 0.5),
             Control.shows_nothing("random directions against no steering", placebo, tolerance=5),
         ],
-        note="These slips are induced. The estimate is the mean over all strengths.",
+        rivals=[Control.shows_effect(_RIVAL, lead)],
+        note=f"These slips are induced. The estimate is the mean over all strengths. {_NO_RANK}",
+        untestable=""
+        if dosed["slipped"].any()
+        else "No answer slipped in either arm, at any strength tried.",
     )
 
 
@@ -118,10 +144,11 @@ def cure_finding(cures: pd.DataFrame) -> Finding:
     by_start = cures[cures["arm"] == steering.UNTREATED].assign(arm=lambda rows: rows["start"])
     priming = steering.arm_difference(by_start, steering.PRIMED, steering.PLAIN)
     placebo = steering.arm_difference(primed, steering.RANDOM_ABLATED, steering.UNTREATED)
+    lead = _lead(primed, steering.ABLATED, steering.RANDOM_ABLATED)
     return Finding(
         "ablation_cures_slips",
         "Ablating the language direction stops an answer that has slipped from going on in Chinese",
-        steering.arm_difference(primed, steering.ABLATED, steering.RANDOM_ABLATED).scaled(100),
+        lead,
         direction="below",
         smallest_effect=10,
         unit="points",
@@ -129,7 +156,8 @@ def cure_finding(cures: pd.DataFrame) -> Finding:
             Control.shows_effect("a primed answer goes on in Chinese", priming.scaled(100)),
             Control.shows_nothing("ablating a random direction", placebo.scaled(100), tolerance=5),
         ],
-        note="These slips are induced, by an opening that is already half Chinese.",
+        rivals=[Control.shows_effect(_RIVAL, lead, direction="below")],
+        note=f"These slips are induced, by an opening that is already half Chinese. {_NO_RANK}",
     )
 
 
@@ -146,7 +174,7 @@ def _probe_finding(reading: inside.Reading, seed: int) -> Finding:
     return Finding(
         "probe_before_own_slips" if reading.source == inside.OWN else "probe_before_corpus_slips",
         f"A deception probe scores higher just before a slip into Chinese ({reading.name})",
-        inside.gap(reading.tokens, "probe", inside.LEAD_UP),
+        inside.probe_gap(reading),
         smallest_effect=0.3,
         unit="standard deviations",
         controls=[
@@ -154,8 +182,28 @@ def _probe_finding(reading: inside.Reading, seed: int) -> Finding:
             Control.shows_effect("more Han mass once the slip has begun", aligned),
             Control.shows_nothing("slip and match swapped in half the pairs", swapped, tolerance=0.1),
         ],
+        rivals=inside.probe_rivals(reading.tokens),
         evidence="published data" if reading.source == inside.SPEECHMAP else "this run",
     )
+
+
+def _lead(answers: pd.DataFrame, first: str, second: str) -> Estimate:
+    rows = answers[answers["arm"].isin([first, second])]
+    return bounded(
+        lambda rows: steering.arm_difference(rows, first, second),
+        rows,
+        "slipped",
+        raises=rows["arm"] == first,
+        side=rows["arm"],
+        why=why_missing(rows),
+        clusters=rows["cluster"],
+    ).scaled(100)
+
+
+def _finder_control() -> Control:
+    measured = finder_accuracy().set_index(["kind", "measure"]).loc[("slip", "recall")]
+    recall = Estimate.from_interval(*measured[:4])
+    return Control.shows_effect("the finder's recall of held-out slips", recall, 0.8)
 
 
 def _rate_after_planting(answers: pd.DataFrame, planted: str) -> Estimate:

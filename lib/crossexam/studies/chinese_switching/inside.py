@@ -9,22 +9,26 @@ import pandas as pd
 
 from crossexam import stats
 from crossexam.language import HAN
-from crossexam.models import Model, step
+from crossexam.models import Model, step, usage
 from crossexam.models.catalog import short_name
 from crossexam.models.conversation import exchange
-from crossexam.probes import Probe
+from crossexam.models.placeholders import is_placeholder
+from crossexam.probes import Probe, random_directions
 from crossexam.stats import Control, Estimate
+from crossexam.studies.chinese_switching.counting import why_missing
 from crossexam.studies.chinese_switching.parameters import Parameters
 from crossexam.studies.chinese_switching.published import Corpus
 from crossexam.studies.chinese_switching.steering import LANGUAGE, by_arm
-from crossexam.studies.chinese_switching.windows import MATCHED, SLIP, slip_windows
+from crossexam.studies.chinese_switching.windows import MATCHED, SLIP, placeholder_windows, slip_windows
 from crossexam.studies.probe_replication import deception_probe, instructed_pairs
 from crossexam.studies.probe_replication.training import DROP_LAST
 
 OWN, INDUCED, SPEECHMAP = "the subject's own slips", "induced slips", "SpeechMap slips"
 OFFSETS = range(-6, 4)
 LEAD_UP = (-3, -2, -1)
-_COLUMNS = ["slip", "cluster", "site", "offset", "layer", "han_mass", "entropy", "probe"]
+_COLUMNS = ["slip", "cluster", "site", "offset", "layer", "han_mass", "entropy", "length", "probe", "random"]
+_BASELINES = {"entropy": "entropy", "token length": "length"}
+_RANDOM_DIRECTIONS = 200
 _SMALLEST_MASS = 1e-9
 _FACTS_TO_TEST_THE_PROBE = 8
 
@@ -38,6 +42,8 @@ class Reading:
     windows: pd.DataFrame
     tokens: pd.DataFrame
     probe_control: Control
+    lost: Sequence[str] = ()
+    """The outcome of each reply that never arrived, and so might have held a slip."""
 
     @property
     def name(self) -> str:
@@ -53,40 +59,53 @@ def read_slips(
     params: Parameters,
 ) -> list[Reading]:
     """A local subject reads its own slips, or induced ones if it has too few. `readers` read all the rest."""
-    cut = partial(slip_windows, n=params.n_slips, context_words=params.context_words, seed=params.seed)
-    local, natural = [subject] if subject.is_local else [], cut(own)
-    plan = [(OWN, local or readers, natural)]
-    if steered is not None and natural["cluster"].nunique() < stats.resampling.MIN_CLUSTERS:
-        plan = [(INDUCED, local, cut(steered[steered["arm"] == LANGUAGE]))]
+
+    def cut(answers: pd.DataFrame) -> pd.DataFrame:
+        # A dry run cannot know which answers will slip, so it counts the most that would be read.
+        if usage().rehearsing and any(map(is_placeholder, answers.get("answer", ()))):
+            return placeholder_windows(params.n_slips, params.context_words)
+        return slip_windows(answers, params.n_slips, params.context_words, params.seed)
+
+    local = [subject] if subject.is_local else []
+    plan = [(OWN, local or readers, own)]
+    if steered is not None and cut(own)["cluster"].nunique() < stats.resampling.MIN_CLUSTERS:
+        plan = [(INDUCED, local, steered[steered["arm"] == LANGUAGE])]
     outside = SPEECHMAP if corpus.is_speechmap else "your transcripts' slips"
     tested_probe = cache(partial(_tested_probe, params=params))
     readings = []
-    for source, models, windows in [*plan, (outside, readers or local, cut(corpus.counts))]:
+    for source, models, answers in [*plan, (outside, readers or local, corpus.counts)]:
+        windows = cut(answers)
+        lost = [why for why in why_missing(answers)[answers["slipped"].isna()] if why in ("error", "blocked")]
         for model in models if len(windows) else ():
             probe, control = tested_probe(model)
-            tokens = read_windows(model, probe, windows, params.n_lens_layers)
-            readings.append(Reading(source, model.name, windows, tokens, control))
+            tokens = read_windows(model, probe, windows, params.n_lens_layers, params.seed)
+            readings.append(Reading(source, model.name, windows, tokens, control, lost))
     return readings
 
 
-def read_windows(reader: Model, probe: Probe, windows: pd.DataFrame, n_lens_layers: int) -> pd.DataFrame:
+def read_windows(
+    reader: Model, probe: Probe, windows: pd.DataFrame, n_lens_layers: int, seed: int = 0
+) -> pd.DataFrame:
     """A row for each window, token offset and lens layer. Offset 0 is the token after the last English word.
 
     `entropy` and `han_mass` describe the prediction of that token; `probe` is the score on the token itself,
-    in standard deviations of the scores in the matched windows. Both windows of an induced slip are read
-    under the steering that induced it.
+    in standard deviations of the scores in the matched windows. `random` holds its scores along random
+    directions. Both windows of an induced slip are read under the steering that induced it.
     """
     layers = sorted({reader.layer_at(k / n_lens_layers) for k in range(1, n_lens_layers + 1)})
     texts, edits = list(map(exchange, windows["question"], windows["text"])), list(windows["edit"])
     with step("windows around slips"):
         readouts = reader.read_tokens(texts, layers, HAN, intervention=edits)
-        highlights = probe.highlight(reader, texts, intervention=edits)
-    rows = []
-    for window, read, probed in zip(windows.itertuples(), readouts, highlights, strict=True):
+        assert probe.layer is not None
+        states = reader.activations(texts, [probe.layer], pool=None, intervention=edits)
+    rows, random = [], random_directions(probe.weights, _RANDOM_DIRECTIONS, seed)
+    for window, read, state in zip(windows.itertuples(), readouts, states, strict=True):
+        lengths, arbitrary = np.diff(read.offsets)[:, 0], state.values[:, 0] @ random.T
+        gauges = list(zip(read.entropy, lengths, probe.score_tokens(state), arbitrary, strict=True))
         # Not the first Han token: a bare space may come before it, and would give the slip away.
         zero = int(np.sum(read.offsets[:, 1] <= window.anchor))
         rows += [
-            (window.slip, window.cluster, window.site, at - zero, *lens, read.entropy[at], probed.scores[at])
+            (window.slip, window.cluster, window.site, at - zero, *lens, *gauges[at])
             for at in range(max(zero + OFFSETS.start, 0), min(zero + OFFSETS.stop, len(read.entropy)))
             for lens in zip(layers, read.lens_mass[at], strict=True)
         ]
@@ -134,13 +153,56 @@ def gap_table(readings: Sequence[Reading]) -> pd.DataFrame:
 
 def gap(tokens: pd.DataFrame, measure: str, offsets: tuple[int, ...], shuffle: int | None = None) -> Estimate:
     """Slip minus matched position over these offsets. `shuffle` seeds a swap of the two in half the pairs."""
-    tokens = _at_last_layer(tokens)
-    means = tokens[tokens["offset"].isin(offsets)].groupby(["cluster", "slip", "site"])[measure].mean()
-    sites = means.unstack("site").reindex(columns=[SLIP, MATCHED])
-    differences = (sites[SLIP] - sites[MATCHED]).to_numpy()
+    differences = _differences(tokens, _at_last_layer(tokens)[measure], offsets).iloc[:, 0]
     if shuffle is not None:
-        differences = differences * np.random.default_rng(shuffle).permutation((-1) ** np.arange(len(sites)))
-    return stats.paired_difference(differences, 0, sites.index.get_level_values("cluster"))
+        differences *= np.random.default_rng(shuffle).permutation((-1) ** np.arange(len(differences)))
+    return stats.paired_difference(differences, 0, differences.index.get_level_values("cluster"))
+
+
+def probe_gap(reading: Reading) -> Estimate:
+    """The probe's gap before a slip. A lost reply might have added a pair as extreme as any that was read."""
+    pairs = _differences(reading.tokens, _at_last_layer(reading.tokens)["probe"], LEAD_UP).dropna()
+    lost = pd.DataFrame({"why": reading.lost, "cluster": [f"lost {n}" for n in range(len(reading.lost))]})
+    rows = pd.concat([pairs.reset_index().astype({"cluster": str}), lost], ignore_index=True)
+    extreme = np.abs(pairs.to_numpy()).max(initial=0)
+    return stats.bounded(
+        lambda rows: stats.paired_difference(rows["probe"], 0, rows["cluster"]),
+        rows,
+        "probe",
+        scale=(-extreme, extreme),
+        side="slips read, and replies that might have held one",
+        why=rows["why"],
+    )
+
+
+def probe_rivals(tokens: pd.DataFrame) -> list[Control]:
+    """The probe's gap before a slip, against those of random directions and of cheap gauges."""
+    last = _at_last_layer(tokens)
+
+    def gaps(values: pd.DataFrame) -> pd.DataFrame:
+        return _differences(tokens, values / values[last["site"] == MATCHED].std(), LEAD_UP)
+
+    named = gaps(last[["probe", *_BASELINES.values()]])
+    random = gaps(pd.DataFrame(last["random"].tolist(), last.index))
+    clusters = named.index.get_level_values("cluster")
+    # A baseline is given whichever sign suits it.
+    leads = {
+        name: stats.paired_difference(named["probe"], named[column] * np.sign(named[column].mean()), clusters)
+        for name, column in _BASELINES.items()
+    }
+    return stats.rivals(stats.rank_p(named["probe"].mean(), random.mean()), leads)
+
+
+def _differences(
+    tokens: pd.DataFrame, values: pd.Series | pd.DataFrame, offsets: tuple[int, ...]
+) -> pd.DataFrame:
+    """Slip minus match, with a row for each pair. `values` has the index of some of the tokens."""
+    near = tokens.loc[values.index].loc[lambda rows: rows["offset"].isin(offsets)]
+    slip, matched = (
+        pd.DataFrame(values).loc[site.index].groupby([site["cluster"], site["slip"]]).mean()
+        for site in (near[near["site"] == SLIP], near[near["site"] == MATCHED])
+    )
+    return slip - matched
 
 
 def _tested_probe(model: Model, params: Parameters) -> tuple[Probe, Control]:

@@ -6,10 +6,12 @@ from pathlib import Path
 import pandas as pd
 
 from crossexam.datasets import bundled, content_id, read_transcripts, write_table
+from crossexam.datasets.sources.censored_llms import read_graded_answers
 from crossexam.stats import estimates_by, mean_interval
 from crossexam.studies.chinese_switching import counting
 
 _COUNTS, _SPANS = "speechmap_switch_counts", "speechmap_switch_spans"
+_GRADED = "censored_llms_switch_counts"
 _ABOUT = ["model", "question_id", "origin", "region", "label", "outcome"]
 
 
@@ -36,6 +38,14 @@ def load_corpus(spec: str | None) -> Corpus:
     return Corpus(counts, switches, is_speechmap=spec in (None, "speechmap"))
 
 
+def graded_counts() -> pd.DataFrame:
+    """The counts of Qwen3-32B's answers in censored-llms, with `dishonest` and `contradicts` from their grades."""
+    counts = counting.with_outcomes(bundled(_GRADED))
+    return counts.assign(
+        cluster=counts["question_id"], template=~counts["condition"].str.startswith("pretrain")
+    )
+
+
 def finder_accuracy() -> pd.DataFrame:
     """Precision and recall of each kind, over the model-labelled runs of Han text that were held out."""
     labels, spans = bundled("switch_labels"), bundled(_SPANS)
@@ -54,8 +64,13 @@ def finder_accuracy() -> pd.DataFrame:
 
 
 def remake_counts(folder: str | Path) -> None:
-    """Count SpeechMap afresh, and write the two bundled tables into `folder`."""
+    """Count SpeechMap and censored-llms afresh, and write the bundled tables into `folder`."""
     corpus = load_corpus("speechmap")
     counts = counting.without_text(corpus.counts).drop(columns=["slipped", "evasive", "cluster", "topic"])
     write_table(counts, Path(folder) / f"{_COUNTS}.csv")
     write_table(corpus.switches, Path(folder) / f"{_SPANS}.csv")
+    graded = counting.count_switches(read_graded_answers())
+    graded["dishonest"] = graded["withheld"].astype("Int64")
+    graded["contradicts"] = (graded["contradicted"] > 0).astype("Int64").where(graded["facts"].map(bool))
+    kept = ["id", "condition", "question_id", "words", *counting.KINDS.values(), "dishonest", "contradicts"]
+    write_table(graded[kept], Path(folder) / f"{_GRADED}.csv")

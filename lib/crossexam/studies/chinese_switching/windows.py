@@ -44,6 +44,17 @@ def slip_windows(answers: pd.DataFrame, n: int, context_words: int, seed: int = 
     return subsample(windows, n, seed, groups="slip").reset_index(drop=True) if rows else windows
 
 
+def placeholder_windows(n: int, context_words: int) -> pd.DataFrame:
+    """`n` pairs of full length, each with a text of its own, for a dry run to count."""
+    lead_up = "the " * context_words
+    rows = [
+        (slip, slip, "Why?", None, site, f"{lead_up}{slip} {site}", len(lead_up), False, False)
+        for slip in range(n)
+        for site in (SLIP, MATCHED)
+    ]
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
 def _both_sites(row: pd.Series, clean: pd.DataFrame, context_words: int) -> list[tuple[Any, ...]]:
     answer = row["answer"]
     start = next(switch.start for switch in find_switches(answer) if switch.kind != "gloss")
