@@ -1,6 +1,5 @@
 """A frame of questions in, a row for each answer out, under one rule for sampling and reasoning."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from numbers import Integral
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossexam.errors import InputError
+from crossexam.errors import InputError, warn
 from crossexam.models.conversation import Messages, checked, exchange
 from crossexam.models.endpoint.backend import SettingsRejected
 from crossexam.models.interventions import Interventions
@@ -101,7 +100,7 @@ def ask(
             try:
                 generate(cut_off, roomy[-1:], sampled)
             except SettingsRejected as error:
-                warnings.warn(f"The replies cut off in their reasoning stand. {error}", stacklevel=2)
+                warn(f"The replies cut off in their reasoning stand. {error}")
     return _tabulated(asked, model, [replies[row] for row in range(len(asked))])
 
 

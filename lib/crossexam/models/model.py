@@ -161,7 +161,7 @@ class Model:
             except SettingsRejected as error:
                 if budget == budgets[0]:
                     raise
-                warnings.warn(f"The answers cut off below {budget} tokens stand. {error}", stacklevel=2)
+                warn(f"The answers cut off below {budget} tokens stand. {error}")
             rows = sorted(climbing)
         return [replies[row] for row in range(len(messages))]
 
