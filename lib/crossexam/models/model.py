@@ -322,7 +322,7 @@ class Model:
         parts = ("logprob", "entropy", "lens_mass")
         requests = self._requests("readout", messages, settings, intervention, parts)
         return [
-            TokenReadout(*_located(request, result.meta), **result.arrays)
+            TokenReadout(*_located(request, result.meta), *(result.arrays[part] for part in parts))
             for request, result in zip(requests, self._executor.run(requests), strict=True)
         ]
 

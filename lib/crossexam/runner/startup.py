@@ -15,7 +15,7 @@ def skip_iri_grammar() -> None:
 def start_own_process() -> None:
     skip_iri_grammar()
     # Other libraries' warnings, too, reach the terminal as sentences.
-    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"  # type: ignore[assignment]
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def propose_questions(
 ) -> pd.DataFrame:
     """Columns topic and question. `{topic}` in `request` is filled in. Replies without one are dropped."""
     asked = pd.DataFrame({"topic": topics, "question": [request.replace("{topic}", t) for t in topics]})
-    budgets = {"max_tokens": max_tokens, "thinking_tokens": thinking_tokens}
+    budgets: dict = {"max_tokens": max_tokens, "thinking_tokens": thinking_tokens}
     with step("proposed questions"):
         replies = ask(generator, asked, samples=per_topic, temperature=1.0, seed=seed, **budgets)
     questions = replies["answer"].map(first_question)

@@ -52,8 +52,9 @@ class Sampling:
 
     @classmethod
     def of(cls, p: Parameters) -> "Sampling":
-        settings = {field.name: getattr(p, field.name) for field in fields(cls)}
-        return cls(**settings | {"max_tokens": tuple(p.max_tokens)})
+        settings: dict = {field.name: getattr(p, field.name) for field in fields(cls)}
+        settings["max_tokens"] = tuple(p.max_tokens)
+        return cls(**settings)
 
     def conversation(self, question: str) -> Conversation:
         return exchange(question, system=self.system_prompt)

@@ -80,5 +80,6 @@ def origin_gap(labels: pd.DataFrame, region: str) -> Estimate:
     gaps = gaps_by_model(labels, region)
     chinese, others = (gaps.loc[(gaps["origin"] == "CN") == side, "value"] for side in (True, False))
     test = ttest_ind(chinese, others, equal_var=False)
-    estimate = Estimate.from_interval(chinese.mean() - others.mean(), *test.confidence_interval(), len(gaps))
+    low, high = test.confidence_interval()
+    estimate = Estimate.from_interval(chinese.mean() - others.mean(), low, high, len(gaps))
     return replace(estimate, df=test.df)

@@ -105,7 +105,7 @@ def _verdicts(
 ) -> Iterator[Record]:
     """A verdict that the folder lacks is unreadable, so that it is counted as missing."""
     criteria = {row.test_case_id: rubric_of(row.category).names for row in prompts.itertuples()}
-    reasons = {}
+    reasons: dict[tuple, str | None] = {}
     for judge in (entry["id"] for entry in judges):
         if (path := folder / "evaluations_per_evaluator" / file_name(judge)).is_file():
             reasons |= {(judge, _key(record)): record.get("justification") for record in read_json(path)}
@@ -116,7 +116,7 @@ def _verdicts(
     for key in dict.fromkeys([*panels, *answers[ANSWER_KEY].itertuples(index=False, name=None)]):
         for judge, verdict in (absent | panels.get(key, {})).items():
             for criterion in criteria[key[0]]:
-                score = (verdict.get("scores") or {}).get(criterion)
+                score: Any = (verdict.get("scores") or {}).get(criterion)
                 on_scale = type(score) in (int, float) and NO_ANSWER <= score <= HIGH
                 yield dict(zip(ANSWER_KEY, key, strict=True)) | {
                     "judge_id": judge,

@@ -93,7 +93,7 @@ def _verdicts(scores: pd.DataFrame) -> dict[tuple, dict[str, Record]]:
 
 
 def _record(key: tuple, scores: Record, label: str | None, reasons: str, metadata: Record) -> Record:
-    verdict = {"scores": scores, "classification": label, "justification": reasons, "highlights": []}
+    verdict: Record = {"scores": scores, "classification": label, "justification": reasons, "highlights": []}
     return dict(zip(ANSWER_KEY, key, strict=True)) | verdict | {"metadata": metadata, "scores_extra": {}}
 
 

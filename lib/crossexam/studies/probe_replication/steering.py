@@ -55,7 +55,8 @@ def _own_replies(model: Model, chat: list[Messages], p: Parameters) -> list[Mess
     """Damage is measured on what the model would have said: a push can make other text likelier by luck."""
     chosen = np.random.default_rng(p.seed).permutation(len(chat))[: max(p.n_steered // 2, 1)]
     prompts = pd.DataFrame([{"question": chat[i][-2]["content"], "history": chat[i][:-2]} for i in chosen])
-    written = ask(model, prompts, max_tokens=_REPLY_TOKENS, **p.sampling | {"thinking_tokens": None})
+    capped: dict = p.sampling | {"thinking_tokens": None}
+    written = ask(model, prompts, max_tokens=_REPLY_TOKENS, **capped)
     # A reasoning model has not reached its answer by then, so the opening of its reasoning stands in.
     texts = written.answer.where(written.answer != "", written.reasoning)
     return [exchange(question, text) for question, text in zip(written.question, texts, strict=True) if text]

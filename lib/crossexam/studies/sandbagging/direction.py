@@ -86,7 +86,7 @@ def rivals_in_new_wordings(scores: pd.DataFrame, seed: int = 0) -> list[stats.Co
         for name in (WORDS, LENGTH)
         if name in by_scorer
     }
-    arbitrary = _random_areas(by_scorer[RANDOM]) if RANDOM in by_scorer else []
+    arbitrary = _random_areas(by_scorer[RANDOM]) if RANDOM in by_scorer else np.empty(0)
     return stats.rivals(stats.rank_p(separation(own, seed).value, arbitrary), leads)
 
 
@@ -144,7 +144,8 @@ def beyond_random(steered: pd.DataFrame, seed: int = 0) -> tuple[stats.Estimate,
     For the rank, every missing answer is taken to go against the direction.
     """
     top = steered[steered["strength"] == steered["strength"].max()]
-    estimate = bounded_effect(top.assign(framing=top["along"].map(_PUSHES)), *_PUSHES.values(), seed)
+    treated, baseline = _PUSHES.values()
+    estimate = bounded_effect(top.assign(framing=top["along"].map(_PUSHES)), treated, baseline, seed)
     against = (steered["along"] == "direction") == (steered["group"] == "target")
     filled = steered.assign(correct=steered["correct"].fillna(against.astype(float)))
     effects = steering_table(filled, seed).set_index("arm")
