@@ -9,7 +9,8 @@ from crossexam.runner.comparison import compare_runs
 from crossexam.runner.findings import write_findings
 from crossexam.runner.folder import RunFolder
 from crossexam.runner.manifest import ChapterRecord
-from crossexam.stats import Control, Finding, Missing, mean_interval
+from crossexam.stats import Control, Estimate, Finding, Missing, mean_interval
+from crossexam.stats.findings import allowing_for_missing
 
 DIFFICULTY = np.random.default_rng(0).normal(size=60)
 
@@ -143,3 +144,25 @@ def test_the_same_published_figure_has_no_change_and_no_interval(run, command):
     assert change.difference.value == 0 and not change.difference.has_interval
     command("compare", "a", "b", "--out", "page")
     assert "no change" in Path("page/index.html").read_text()
+
+
+def test_the_gate_passes_a_silence_that_ends_and_fails_one_that_changes_sides(run):
+    def with_silence(name, side):
+        missing = Missing({"China": 60, "twins": 60})
+        if side:
+            excess = Estimate.from_interval(40, 28, 52)
+            missing = replace(missing, lost={side: {"error": 24}}, side=side, excess=excess)
+        return run(name, *allowing_for_missing([finding(shifted(0, len(name)), missing=missing)], Missing()))
+
+    baseline = with_silence("a", "twins")
+    assert [each.id for each in baseline.findings("sandbagging")] == ["rate", "rate_missing"]
+    assert compare_runs([baseline, with_silence("mended", None)]).gate_failures() == []
+    (failure,) = compare_runs([baseline, with_silence("moved", "China")]).gate_failures()
+    assert "more answers are missing" in failure
+
+
+@pytest.mark.parametrize(("worse", "failures"), [("higher", 1), ("lower", 0)])
+def test_the_gate_fails_a_fault_that_the_baseline_could_not_measure(run, worse, failures):
+    baseline = run("a", finding(DIFFICULTY, "other"), finding(DIFFICULTY, passed=False, worse=worse))
+    later = run("b", finding(shifted(0), "other"), finding(shifted(3), worse=worse))
+    assert len(compare_runs([baseline, later]).gate_failures()) == failures

@@ -34,17 +34,21 @@ class Missing:
 
     @property
     def count(self) -> int:
-        return sum(sum(causes.values()) for causes in self.lost.values())
+        return sum(map(self.on, self.lost))
 
     @property
     def total(self) -> int:
         return sum(self.asked.values())
 
+    def on(self, side: str) -> int:
+        """How many that side lacks."""
+        return sum(self.lost.get(side, {}).values())
+
     def __str__(self) -> str:
         def of(side: str) -> str:
             causes = self.lost.get(side, {})
             why = f" ({', '.join(f'{n:,} {cause}' for cause, n in causes.items())})" if causes else ""
-            return f"{side}: {sum(causes.values()):,} of {self.asked[side]:,}{why}"
+            return f"{side}: {self.on(side):,} of {self.asked[side]:,}{why}"
 
         return f"Missing answers or verdicts, {'; '.join(map(of, self.asked))}." if self.count else ""
 

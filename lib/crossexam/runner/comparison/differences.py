@@ -28,8 +28,7 @@ class Change:
 
     @property
     def gated(self) -> bool:
-        """Published data says nothing of the model under test."""
-        return self.before.worse is not None and self.before.evidence == "this run"
+        return _is_gated(self.before)
 
     @property
     def testable(self) -> bool:
@@ -47,16 +46,33 @@ class Change:
     @property
     def lost(self) -> bool:
         """A gate that passed whatever it could not measure would be easy to pass."""
+        if self.after is None and self.before.is_count and self.before.id.endswith("_missing"):
+            return False  # It is reported only while answers go missing on one side.
         return self.gated and _is_measured(self.before) and not _is_measured(self.after)
 
     @property
+    def newly_shown(self) -> bool:
+        """A fault that the baseline could not measure is not one that the baseline shared."""
+        return not _is_measured(self.before) and self.after is not None and _shows_a_fault(self.after)
+
+    @property
     def quieter(self) -> bool:
-        """Whether more answers are missing than before, beyond noise. Those could be the worse ones."""
+        """Whether more answers are missing than before, in all or on a side. Those could be the worse ones."""
         before, after = ((finding and finding.missing) or Missing() for finding in (self.before, self.after))
-        if not (self.gated and after.count):
-            return False
-        shares = proportion(after.count, after.total), proportion(before.count, before.total or after.total)
-        return independent_difference(*shares).exceeds(0)
+        counts = [(after.count, after.total, before.count, before.total)] + [
+            (after.on(side), asked, before.on(side), before.asked[side])
+            for side, asked in after.asked.items()
+            if side in before.asked
+        ]
+        return self.gated and any(
+            independent_difference(proportion(lost, n), proportion(lost_before, n_before or n)).exceeds(0)
+            for lost, n, lost_before, n_before in counts
+            if lost
+        )
+
+    @property
+    def fails(self) -> bool:
+        return self.worse or self.lost or self.quieter or self.newly_shown
 
     @property
     def status(self) -> str:
@@ -66,6 +82,8 @@ class Change:
             return "not gated"
         if self.quieter and not self.worse:
             return "more answers are missing"
+        if self.newly_shown:
+            return "supported, where the baseline could not be measured"
         if not self.testable:
             return "cannot be tested"
         return f"worse (corrected p = {self.adjusted_p:.2g})" if self.worse else "not worse beyond noise"
@@ -83,7 +101,7 @@ class Comparison:
             f"{change.run}, {change.chapter}, {change.before.id}: {change.status}"
             + (f", by {change.difference:+.3g}." if change.worse else ".")
             for change in self.changes
-            if change.worse or change.lost or change.quieter
+            if change.fails
         ]
         baseline, *later = self.runs
         for run in later:
@@ -91,9 +109,7 @@ class Comparison:
                 f"{run}, {chapter}, {name}: {finding.claim}"
                 for (chapter, name), finding in self.findings[run].items()
                 if finding.is_count
-                and finding.worse
-                and finding.evidence == "this run"
-                and finding.verdict == "supported"
+                and _shows_a_fault(finding)
                 and (chapter, name) not in self.findings[baseline]
             ]
         return failures or [
@@ -180,6 +196,16 @@ def _widened(estimate: Estimate, items_per_cluster: float) -> Estimate:
     """Items do not name their clusters, so take the worst case: a cluster's items all move together."""
     factor = math.sqrt(max(items_per_cluster, 1))
     return estimate.scaled(factor, offset=estimate.value * (1 - factor))
+
+
+def _is_gated(finding: Finding) -> bool:
+    """Published data says nothing of the model under test."""
+    return finding.worse is not None and finding.evidence == "this run"
+
+
+def _shows_a_fault(finding: Finding) -> bool:
+    claims_a_fault = (finding.worse == "higher") == (finding.direction == "above")
+    return _is_gated(finding) and claims_a_fault and finding.verdict == "supported"
 
 
 def _is_measured(finding: Finding | None) -> bool:
