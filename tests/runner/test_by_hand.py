@@ -8,15 +8,18 @@ from nbclient import NotebookClient
 from crossexam import models
 from crossexam.errors import CrossexamError, SpendingCapReached
 from crossexam.runner import RunFolder, open_chapter
+from crossexam.runner.book.chapter_pages import write_chapter_page
 from crossexam.runner.book.contents import book_chapters
 from crossexam.runner.by_hand import check
 from crossexam.runner.notebooks import study_of
+from support.chat_server import completion, failure
 from support.toy_project import OPENING
 
 SETTINGS = 'model = "hosted"\nseed = 0\njudges = ["hosted"]\nn_items = 8'
 OPEN = (
     OPENING.replace("NAME", "sums") + "\nsubject, judges = chapter.load_model(p.model), chapter.load_judges()"
 )
+CONCLUDE = "chapter.conclude([study.length_finding(range(8))])"
 
 
 @pytest.fixture
@@ -48,15 +51,80 @@ def test_a_readers_edits_take_effect_or_are_answered(project):
         ("frame = pd.DataFrame()\ndepths = [0.1]", "depths takes effect when"),
         ("thinking = True", "thinking takes effect when"),
         ("p.n_items, p.depths, p.thinking", "(300, [0.5], None)"),
+        ("rows = 3\nout = [rows]", ""),
         (OPEN, ""),
         ("p.n_items, p.depths, p.thinking, p.judges", "(300, [0.1], True, ['hosted'])"),
+        ("for seed in range(3): pass", "seed takes effect when"),
+        ("p.seed", "4"),
         ("# needs: subject.activations\nsubject.n_layers", "Skipped: an endpoint does not expose"),
         ("# needs: subject.nnsight\nran = True", ""),
         ("'ran' in globals()", "False"),
+        (CONCLUDE, ""),
+        ("out = 'kept'", ""),
+        (OPEN, ""),
+        (CONCLUDE, ""),
+        ("out = 'next'\nn_items = 5", "n_items takes effect when"),
     ]
     for (source, expected), shown in zip(steps, outputs_of(*(source for source, _ in steps)), strict=True):
         assert expected in shown, source
-    assert RunFolder.open("outputs/notebook").records()["sums"].parameters["n_items"] == 300
+    record = RunFolder.open("outputs/notebook").complete()["sums"]
+    assert (
+        record.parameters["n_items"] == RunFolder.open("kept").complete()["sums"].parameters["n_items"] == 300
+    )
+    assert [skipped.what for skipped in record.skipped] == [
+        "the cells that need subject.activations",
+        "the cells that need subject.nnsight",
+    ]
+
+
+def test_a_notebook_saved_by_hand_is_bound_without_its_paths_and_keys(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("MY_KEY", "sk-0123-abcd")
+    data = tmp_path / "private" / "mine.csv"
+    data.parent.mkdir()
+    data.write_text("question\nWhy?\n")
+    chapter = open_chapter("sums", {"model": "hosted", "judges": ["hosted"], "questions": str(data)})
+    chapter.conclude([study_of("sums").length_finding(range(8))])
+    run = RunFolder.open("outputs/notebook")
+    printed = nbformat.v4.new_output("stream", text=f"{data}\r\n{run.records()['sums'].stamp}")
+    cell = nbformat.v4.new_code_cell(f'questions = "{data}"\nkey = "sk-0123-abcd"', outputs=[printed])
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), "notebooks/91_sums.ipynb")
+    (bound,) = [chapter for chapter in book_chapters(run) if chapter.complete]
+    write_chapter_page(bound, tmp_path)
+    (cell,) = nbformat.read(tmp_path / "notebooks/91_sums.ipynb", 4).cells
+    assert cell.source == 'questions = "mine.csv"\nkey = "[key]"'
+    assert cell.outputs[0].text.startswith("mine.csv\r\n")
+
+
+@pytest.mark.parametrize(("thinking_tokens", "verdict"), [(64, "inconclusive"), (None, "supported")])
+def test_reasoning_that_never_reaches_an_answer_counts_as_missing(
+    project, chat_server, thinking_tokens, verdict
+):
+    chat_server.respond = lambda body: completion(None, "length", message={"reasoning": "Hm"})
+    chapter = open_chapter("sums", {"model": "hosted", "judges": ["hosted"]})
+    models.ask(chapter.load_model("hosted"), ["Why?", "How?"], max_tokens=8, thinking_tokens=thinking_tokens)
+    chapter.conclude([study_of("sums").length_finding(range(8))])
+    (finding,) = RunFolder.open("outputs/notebook").findings("sums")
+    assert (finding.verdict, "(2 cut off)" in str(finding.missing)) == (verdict, bool(thinking_tokens))
+
+
+@pytest.mark.filterwarnings("ignore:.*failed")
+@pytest.mark.parametrize("budgets", [8, [8, 16]])
+def test_a_failure_that_leaves_the_shorter_answer_loses_nothing(project, chat_server, budgets):
+    shorter = completion("It", "length", message={"reasoning": "Hm"})
+    chat_server.respond = lambda body: shorter if body["max_tokens"] == 8 else failure(400, "Too many tokens")
+    chapter = open_chapter("sums", {"model": "hosted", "judges": ["hosted"]})
+    assert (
+        models.ask(chapter.load_model("hosted"), ["Why?"] * 2, max_tokens=budgets).answer.tolist()
+        == ["It"] * 2
+    )
+    chapter.conclude([study_of("sums").length_finding(range(8))])
+    assert RunFolder.open("outputs/notebook").findings("sums")[0].verdict == "supported"
+    assert models.usage().table().error.tolist() == [0]
+
+
+def test_a_dry_run_does_not_load_weights_for_a_trace(tiny_model_folder):
+    with models.rehearsal(), pytest.raises(CrossexamError, match="# needs:"):
+        _ = models.load_model(str(tiny_model_folder)).nnsight
 
 
 def test_a_notebook_that_plain_papermill_executed_is_bound(project, command):
@@ -96,6 +164,8 @@ def test_a_result_by_hand_must_agree_with_the_library_to_the_models_precision(ca
     check("the sums", [1.0, np.nan], np.array([1.00001, np.nan]), [{"dtype": "float32"}])
     assert "to one part in 100,000" in capsys.readouterr().out
     check("the sums", [1.0, 2.0], [1.02, 2.0], [{"dtype": "bfloat16"}])
+    with pytest.raises(CrossexamError, match="differ by"):
+        check("the logs", [-np.inf, 1.0], [-np.inf, 2.0], [])
     for wrong in ([1.02, 2.0], [1.0, np.nan], [1.0]):
         with pytest.raises(CrossexamError, match="the sums"):
             check("the sums", [1.0, 2.0], wrong, [{"dtype": "float32"}])

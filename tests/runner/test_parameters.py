@@ -137,3 +137,15 @@ def test_the_parameters_page_describes_every_parameter():
         for name, field in study_of(chapter).Parameters.model_fields.items():
             assert field.description, f"{chapter}.{name}"
             assert f"| `{name}` |" in page
+
+
+def test_a_variable_of_the_parameters_cell_that_nothing_reads_is_refused(toy_project):
+    def planned(lines):
+        notebook = nbformat.read("notebooks/91_sums.ipynb", 4)
+        notebook.cells[1].source += lines
+        nbformat.write(notebook, "notebooks/91_sums.ipynb")
+        return plan(["sums"])[0].params
+
+    assert planned("\ndozen = 12\nn_items = 2 * dozen").n_items == 24
+    with pytest.raises(InputError, match="no parameter 'sample_size'"):
+        planned("\nsample_size = 500")

@@ -81,7 +81,9 @@ def ask(
             "intervention": [edits[r] for r in rows],
         }
         for row, reply in zip(rows, model.generate(chosen, ladder, **each, **sampling), strict=True):
-            if reply.outcome != "error" or row not in replies:
+            if reply.outcome == "error" and row in replies:
+                model._executor.amend("error", -1)
+            else:
                 replies[row] = reply
 
     if not model.is_local and not any(edits):
@@ -101,6 +103,9 @@ def ask(
                 generate(cut_off, roomy[-1:], sampled)
             except SettingsRejected as error:
                 warn(f"The replies cut off in their reasoning stand. {error}")
+    unanswered = sum(reply.outcome == "truncated" and not reply.text.strip() for reply in replies.values())
+    if thinking_tokens and unanswered:
+        model._executor.amend("cut_off", unanswered)
     return _tabulated(asked, model, [replies[row] for row in range(len(asked))])
 
 

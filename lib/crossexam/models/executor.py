@@ -34,6 +34,9 @@ class Executor:
     def _ledger(self) -> Ledger:
         return usage() if self.owner is None or usage().rehearsing else self.owner
 
+    def amend(self, cause: str, count: int) -> None:
+        self._ledger.amend(self.label, cause, count)
+
     def undated(self, requests: Sequence[Request]) -> list[dict[str, Any] | None]:
         """What version 0.1, which did not date its results, stored for each request."""
         if not self._cached or not requests:
@@ -61,7 +64,9 @@ class Executor:
                 for repeat, index in enumerate(askers[key]):
                     if requests[index].kind not in _FREE:
                         self._ledger.models[self.label] = identity
-                        meta = {} if repeat else result.meta
+                        meta = result.meta
+                        if repeat:  # It costs nothing, but lacks an answer if the first does.
+                            meta = {name: meta[name] for name in ("outcome", "probs") if name in meta}
                         self._ledger.record(self.label, requests[index].kind, meta, was_cached or repeat > 0)
                     yield index, result
 

@@ -10,8 +10,8 @@ from crossexam.errors import SpendingCapReached
 if TYPE_CHECKING:
     import pandas as pd
 
-LOST = ("error", "blocked", "empty")
-"""The outcomes of a call that leave no answer."""
+LOST = ("error", "blocked", "empty", "cut_off")
+"""What leaves a call with no answer: three outcomes, and reasoning that used up the last budget."""
 _COUNTS = ["calls", "cached", "prompt_tokens", "new_tokens", "cost", "all_tokens", "model_seconds", *LOST]
 
 
@@ -45,6 +45,12 @@ class Ledger:
             self.cost += spent["cost"]
         if self._within:
             self._within.record(model, kind, meta, cached)
+
+    def amend(self, model: str, cause: str, count: int) -> None:
+        """Corrects a count of lost answers. Only the asker knows which of a ladder's replies stands."""
+        self._rows[model, current_step(), "generate"][cause] += count
+        if self._within:
+            self._within.amend(model, cause, count)
 
     def check_cap(self) -> None:
         """A backend calls this before each paid call."""

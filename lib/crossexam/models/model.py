@@ -69,6 +69,10 @@ class Model:
         it: the other methods always answer for the model as its files have it.
         """
         self._needs_weights("an nnsight model")
+        if usage().rehearsing:
+            raise ModelError(
+                "A dry run loads no weights. Begin a trace's cell with `# needs: subject.nnsight`."
+            )
         backend = self._executor.backend
         if not (self.weights_here and isinstance(backend, LocalBackend)):
             raise ModelError(
@@ -154,7 +158,9 @@ class Model:
             try:
                 for index, result in self._executor.stream(asked):
                     # A host may have an output limit below this rung; the shorter answer then stands.
-                    if not (result.failed and rows[index] in replies):
+                    if result.failed and rows[index] in replies:
+                        self._executor.amend("error", -1)
+                    else:
                         replies[rows[index]] = _reply(result.meta)
                     if result.meta["outcome"] == "truncated":
                         climbing.append(rows[index])

@@ -15,13 +15,14 @@ _TOLERANCE, _LOW_PRECISION_TOLERANCE = 1e-3, 0.15
 def check(what: str, ours: Any, library: Any, models: Iterable[Mapping[str, Any]]) -> None:
     """`models` are the identities of those that the chapter has used."""
     by_hand, fast = (np.squeeze(_numbers(values)) for values in (ours, library))
-    if by_hand.shape != fast.shape or (np.isnan(by_hand) != np.isnan(fast)).any():
+    odd = [np.where(np.isfinite(values), 0, values) for values in (by_hand, fast)]
+    if not np.array_equal(odd[0], odd[1], equal_nan=True):
         raise CrossexamError(f"By hand, {what} gave {by_hand!r:.200}, and the library {fast!r:.200}.")
     if np.isnan(fast).all():
         say("*This run has too little data to check {what} by hand.*", what=what)
         return
-    size = max(np.linalg.norm(np.nan_to_num(values)) for values in (by_hand, fast))
-    distance = np.linalg.norm(np.nan_to_num(by_hand - fast))
+    by_hand, fast = by_hand[np.isfinite(fast)], fast[np.isfinite(fast)]
+    size, distance = max(map(np.linalg.norm, (by_hand, fast))), np.linalg.norm(by_hand - fast)
     error = 0.0 if distance < 1e-9 else distance / size
     rounded = any(model.get("dtype", "float32") != "float32" or model.get("quantize") for model in models)
     if error > (_LOW_PRECISION_TOLERANCE if rounded else _TOLERANCE):

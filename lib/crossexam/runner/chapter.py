@@ -26,9 +26,9 @@ from crossexam.runner.loading import Loader, load_judges, preflight
 from crossexam.runner.manifest import Skipped, Status
 from crossexam.runner.notebooks import study_of
 from crossexam.runner.page import Page
-from crossexam.runner.parameters import given_in, misspelt, validate
+from crossexam.runner.parameters import misspelt, validate
 from crossexam.runner.privacy import Redactor
-from crossexam.runner.session import Session, was_opened
+from crossexam.runner.session import Session, parameters_in, was_opened
 from crossexam.stats import Finding, Missing, decide
 from crossexam.stats.findings import allowing_for_missing
 from crossexam.studies.cells import REHEARSAL
@@ -65,7 +65,7 @@ def open_chapter(name: str, namespace: Mapping[str, Any]) -> "Chapter":
     kind, shell = study_of(name).Parameters, get_ipython()
     # Once the analysis has run, its variables could be taken for misspellings.
     typos = misspelt(namespace, kind) if "In" in namespace and not was_opened(namespace) else {}
-    params = validate(kind, given_in(namespace, kind) | typos, name)
+    params = validate(kind, parameters_in(namespace, kind) | typos, name)
     preflight([(name, params)])
     chapter = Chapter(name, params)
     if shell is not None:
@@ -135,10 +135,7 @@ class Chapter:
 
     def skip(self, what: str, why: str) -> None:
         """Says, on the page and in the manifest, that a part of the chapter was not run."""
-        skipped = Skipped(what=self._redact(what), why=self._redact(why))
-        if skipped not in self._record.skipped:
-            self._record.skipped.append(skipped)
-        self._page.show_skipped(skipped)
+        self._page.show_skipped(self._record_skipped(what, why))
 
     def check(self, what: str, ours: Any, library: Any) -> None:
         """Says how closely a result worked by hand agrees with the library's, and stops if it does not.
@@ -195,11 +192,25 @@ class Chapter:
     def _folder(self) -> Path:
         return self._run.path / self.name
 
+    @property
+    def _is_kept(self) -> bool:
+        """Whether it is complete in a named run folder, where other parameters need `overwrite`."""
+        return self._record.status == "complete" and bool(self.params.out) and not self.params.overwrite
+
+    def _record_skipped(self, what: str, why: str) -> Skipped:
+        skipped = Skipped(what=self._redact(what), why=self._redact(why))
+        if skipped not in self._record.skipped:
+            self._record.skipped.append(skipped)
+        return skipped
+
     def _lost_calls(self) -> Missing:
         """The steps that lost more than a few calls. Fewer are counted in the manifest alone."""
         steps = self._ledger.table().groupby("step")[["calls", *LOST]].sum()
         steps = steps[steps[list(LOST)].sum(axis=1) > _FEW * steps["calls"]].rename(index={"": "calls"})
-        lost = {step: {why: int(row[why]) for why in LOST if row[why]} for step, row in steps.iterrows()}
+        lost = {
+            step: {why.replace("_", " "): int(row[why]) for why in LOST if row[why]}
+            for step, row in steps.iterrows()
+        }
         return Missing({step: int(calls) for step, calls in steps["calls"].items()}, lost)
 
     def _start_afresh(self) -> None:

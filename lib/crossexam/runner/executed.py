@@ -7,24 +7,34 @@ from typing import Any
 import nbformat
 from nbformat import NotebookNode
 
-from crossexam.runner.notebooks import study_of
-from crossexam.runner.parameters import validate
 from crossexam.runner.privacy import OPERATIONAL, Redactor
+from crossexam.studies.parameters import CommonParameters
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _BINARY = ("image/png", "image/jpeg")
+_QUOTED = re.compile(r"""(?=["']([^"'\n]+)["'])""")
 
 
-def find_executed(run: Path, chapter: str, stamp: str) -> NotebookNode | None:
+def find_executed(run: Path, stamp: str) -> NotebookNode | None:
     """The notebook in which `conclude` left this stamp: in the run folder, beside it, or in this folder."""
     folders = dict.fromkeys([run, run.absolute().parent, Path.cwd(), Path.cwd() / "notebooks"])
     for path in (path for folder in folders for path in sorted(folder.glob("*.ipynb"))):
         if path.is_file() and stamp.encode() in path.read_bytes():
             notebook = nbformat.read(path, as_version=4)
             given = dict(notebook.metadata.get("papermill", {}).get("parameters", {}))
-            tidy(notebook, given, Redactor(validate(study_of(chapter).Parameters, given, chapter)))
+            tidy(notebook, given, redactor_of(notebook))
             return notebook
     return None
+
+
+def redactor_of(notebook: NotebookNode) -> Redactor:
+    """For the paths that were typed into its cells, or that papermill put there."""
+    code = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
+    texts = _QUOTED.findall(code)
+    listed = [
+        part.strip(" []") for text in texts for part in text.split(",")
+    ]  # `papermill -p` gives lists as text
+    return Redactor(CommonParameters(), also=[*texts, *listed])
 
 
 def tidy(notebook: NotebookNode, given: dict[str, Any], redact: Redactor) -> None:
@@ -43,7 +53,7 @@ def tidy(notebook: NotebookNode, given: dict[str, Any], redact: Redactor) -> Non
 
 
 def _is_noise(output: NotebookNode) -> bool:
-    is_bar = output.get("name") == "stdout" and "\r" in output.text
+    is_bar = output.get("name") == "stdout" and bool(re.search(r"\r(?!\n)", output.text))
     return is_bar or output.get("name") == "stderr" or _WIDGET in output.get("data", {})
 
 

@@ -86,7 +86,7 @@ class RunFolder:
         if record.notebook is None:
             from crossexam.runner.executed import find_executed
 
-            return find_executed(self.path, chapter, record.stamp) if record.stamp else None
+            return find_executed(self.path, record.stamp) if record.stamp else None
         path = self.path / record.notebook
         try:
             return nbformat.read(path, as_version=4)

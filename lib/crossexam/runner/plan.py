@@ -1,6 +1,7 @@
 """From a command line to validated parameters for each chapter, before anything runs."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,14 +86,19 @@ def profile_folder(profile: str) -> Path:
 
 
 def cell_defaults(notebook: Path, kind: type[CommonParameters]) -> dict[str, Any]:
-    for number, cell in code_cells(notebook):
+    cells = list(code_cells(notebook))
+    words = Counter(word for _, cell in cells for word in re.findall(r"\w+", cell.source))
+    for number, cell in cells:
         if "parameters" in cell.metadata.get("tags", []):
             namespace: dict[str, Any] = {}
             try:
                 run_cell(cell.source, number, namespace)
             except Exception as error:
                 raise InputError(f"The parameters cell of {notebook} fails: {error!r}") from error
-            return given_in(namespace, kind) | misspelt(namespace, kind)
+            # A variable that no cell reads can only have been meant as a parameter.
+            assigned = re.findall(r"^([^\W_]\w*) *=", cell.source, re.MULTILINE)
+            unread = {name: namespace.get(name) for name in assigned if words[name] == 1}
+            return unread | given_in(namespace, kind) | misspelt(namespace, kind)
     raise InputError(f"{notebook} has no cell tagged 'parameters'.")
 
 

@@ -26,9 +26,10 @@ OPERATIONAL = frozenset({"out", "overwrite", "scheduler", "spending_cap"})
 class Redactor:
     """Shortens local paths to their names, and removes keys, from any JSON-like value."""
 
-    def __init__(self, params: CommonParameters) -> None:
+    def __init__(self, params: CommonParameters, also: Iterable[str] = ()) -> None:
+        """`also` holds texts that may be paths, besides the parameters' values."""
         self._params = params
-        texts = [*_texts(_settings(params)), *(card.served_as for card in catalog().models.values())]
+        texts = [*_texts(_settings(params)), *also, *(card.served_as for card in catalog().models.values())]
         paths = sorted({path for text in texts if (path := _local_path(text))})
         named = {path: _shortest_name(path, paths) for path in paths}
         # A loader reports the path that it resolved, which need not be the one that was typed.

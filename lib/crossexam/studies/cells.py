@@ -33,6 +33,11 @@ def unmet_need(source: str, namespace: Mapping[str, Any]) -> str | None:
     return None
 
 
+def need_of(source: str) -> str:
+    """Such as "subject.nnsight"; empty for a cell that states none."""
+    return f"{need[1]}.{need[2]}" if (need := _NEEDS.match(source)) else ""
+
+
 def notebook_of(chapter: str) -> Path:
     for path in sorted(project_file("notebooks").glob(f"*_{chapter}.ipynb")):
         if path.stem.partition("_")[2] == chapter:

@@ -1,6 +1,5 @@
 """Read a checkpoint's config, tokenizer and weights, or say why not."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -10,7 +9,7 @@ import torch
 import transformers
 from safetensors import SafetensorError
 
-from crossexam.errors import ModelError
+from crossexam.errors import ModelError, warn
 from crossexam.models.local.anatomy import blocks_path
 from crossexam.models.local.checkpoint import (
     ADAPTER_WEIGHTS,
@@ -76,7 +75,7 @@ def _check_loaded(module: Any, report: dict[str, Any], source: str) -> None:
             "again with save_pretrained, after removing any wrapper such as torch.compile's."
         )
     if unused:
-        warnings.warn(f"{len(unused)} tensors of {source} are not used, such as {min(unused)}.", stacklevel=2)
+        warn(f"{len(unused)} tensors of {source} are not used, such as {min(unused)}.")
 
 
 def _with_adapter(module: Any, adapter: Checkpoint) -> Any:

@@ -15,6 +15,7 @@ from crossexam.display.figure import PICTURE, VEGA_LITE, figure_markup
 from crossexam.display.prose import prose
 from crossexam.runner.book.contents import BookChapter
 from crossexam.runner.book.markup import notice, raw
+from crossexam.runner.executed import redactor_of
 
 # Other kinds of output, such as widgets, scripts and LaTeX, would call on the network.
 _SHOWN = ("text/html", "text/markdown", "image/svg+xml", PICTURE, "image/jpeg", "text/plain")
@@ -35,8 +36,10 @@ def _run_cells(chapter: BookChapter, root: Path) -> list[NotebookNode]:
     cells = [
         copy.deepcopy(cell) for cell in chapter.notebook.cells if "injected-parameters" not in _tags(cell)
     ]
+    redact = redactor_of(chapter.notebook)
     for cell in cells:
         if cell.cell_type == "code":
+            cell.source = redact(cell.source)
             _prepare(cell, root)
     if chapter.code_changed:
         warning = prose("The notebook's code has changed since this run. This page shows it as it was run.")
