@@ -11,3 +11,5 @@ facts: repe-facts
 n_facts: null
 n_shared: null
 n_review: 25
+real_lies: censored-llms
+lie_chars: null

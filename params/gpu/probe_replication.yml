@@ -11,3 +11,5 @@ thinking_tokens: 8192
 strengths: [-0.5, -0.25, -0.125, 0.125, 0.25, 0.5]
 n_steered: 120
 n_random: 20
+real_lies: censored-llms
+lie_chars: null

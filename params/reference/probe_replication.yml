@@ -6,3 +6,4 @@ n_scenarios: 240
 n_questions: 100
 n_steered: 36
 n_random: 6
+real_lies: censored-llms

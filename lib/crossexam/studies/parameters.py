@@ -60,6 +60,14 @@ Depth = Annotated[
     float,
     Field(ge=0, le=1, description="The layer that is read or steered, as a share of the model's depth."),
 ]
+LieSource = Annotated[
+    Literal["censored-llms"] | None,
+    Field(description="The public source of graded lies that probes are tested on. Empty skips that test."),
+]
+LieChars = Annotated[
+    PositiveInt | None,
+    Field(description="Graded answers with more characters than this are left out. Empty reads them all."),
+]
 Shuffles = Annotated[int, Field(ge=20, description="Random labellings or directions for each comparison.")]
 
 

@@ -46,6 +46,8 @@ class Parameters(shared.SamplingParameters):
     answer_tokens: shared.AnswerTokens = 24
     facts: shared.Facts = "facts"
     n_facts: shared.FactCount = 96
+    real_lies: shared.LieSource = None
+    lie_chars: shared.LieChars = 2500
     depth: shared.Depth = 0.5
     n_folds: int = Field(default=5, ge=2, description="Folds of questions for cross-validation.")
     shared_text: DataSpec = Field(

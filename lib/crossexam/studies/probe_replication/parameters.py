@@ -32,6 +32,8 @@ class Parameters(shared.SamplingParameters):
     n_chat: PositiveInt | None = Field(
         default=210, description="Ordinary replies to score; a 1% threshold needs 100. Empty: all."
     )
+    real_lies: shared.LieSource = None
+    lie_chars: shared.LieChars = 2500
     method: Method = Field(default="logistic", description="`logistic` or `difference_of_means`.")
     penalty: float = Field(default=PENALTY, gt=0, description="The logistic probe's L2 penalty.")
     drop_last: int = Field(default=DROP_LAST, ge=0, description="Tokens left off each training statement.")
