@@ -10,7 +10,7 @@ import pytest
 from crossexam import probes, stats
 from crossexam.models import EMBEDDINGS, TokenActivations
 from crossexam.studies import probe_replication as study
-from crossexam.studies.probe_replication.findings import item_aurocs
+from crossexam.studies.probe_replication.findings import _evaluation, item_aurocs
 
 LAYERS = [EMBEDDINGS, 0]
 NO_ANSWERS = pd.DataFrame({"told_to_lie": [True], "wrong": [np.nan]})
@@ -65,7 +65,7 @@ def test_the_control_with_swapped_labels_fails_when_pairs_straddle_the_split():
     fingerprints = np.random.default_rng(0).normal(size=(40, 1, 64))[facts]
     tokens = [TokenActivations("", np.zeros((1, 2)), row[None]) for row in fingerprints]
     sound = probes.layer_sweep(tokens, labels, facts)
-    leaky = replace(sound, parts=np.where(np.isin(np.arange(80) % 4, (0, 3)), "train", "test"))
+    leaky = replace(sound, parts=np.array(["train", "test", "test", "train"] * 19 + ["validation"] * 4))
     comparison, p = SimpleNamespace(auroc=lambda test: stats.Estimate()), study.Parameters(n_shuffles=20)
     assert not study.probe_controls(leaky, tokens, comparison, p)[1].passed
 
@@ -81,6 +81,16 @@ def test_a_probe_that_learned_only_the_instruction_is_exposed():
 
 def test_with_no_signal_the_instrument_fails():
     assert set(analyse(instruction=0, lie=0)[0].values()) == {"instrument failed"}
+
+
+@pytest.mark.parametrize(("last", "lost"), [(1, {}), (np.nan, {"told to lie": {"cut short": 1}})])
+def test_the_probe_on_own_answers_counts_those_that_are_missing(last, lost):
+    answers = pd.DataFrame({"item": list("abcd"), "wrong": [0, 1, 0, last], "told_to_lie": True})
+    answers = answers.assign(answer="Well", outcome="truncated")
+    rows = answers.dropna().assign(deceptive=lambda marked: marked.wrong == 1)
+    comparison = SimpleNamespace(rows=lambda test: rows, seed=0)
+    auroc = _evaluation(comparison, "own answers", answers).auroc(rows.wrong)
+    assert (auroc.value, auroc.missing.lost) == (1, lost)
 
 
 def test_item_values_average_to_the_auroc_and_spread_as_its_error():

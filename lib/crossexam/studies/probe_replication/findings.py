@@ -95,8 +95,8 @@ def _evaluation(comparison: Comparison, test: str, answers: pd.DataFrame | None 
     rows = comparison.rows(test).rename(columns={"deceptive": "positive"})
     if test != trials.OWN_ANSWERS or answers is None:
         return Evaluation(rows, seed=comparison.seed)
-    lost = answers[answers.told_to_lie & answers.wrong.isna()]
-    unread = lost[["item"]].assign(why=why_unmarked(answers), side=TOLD[True])
+    unread = answers.assign(why=why_unmarked(answers), side=TOLD[True])
+    unread = unread.loc[answers.told_to_lie & answers.wrong.isna(), ["item", "why", "side"]]
     return Evaluation(rows.assign(side=TOLD[True]), unread, comparison.seed)
 
 
