@@ -75,6 +75,7 @@ def test_both_chapters_share_one_pass_and_show_none_of_the_text(source, tiny_mod
         smoke = read_yaml(project_file("params") / "smoke" / f"{chapter}.yml")
         run_cells(chapter, smoke | given | own | {"dtype": "float32", "out": str(tmp_path / "run")})
         calls = models.usage().table().query("step == 'real lies'")
+        assert calls.calls.sum() == 133
         paid.append(int((calls.calls - calls.cached).sum()))
         found = json.loads((tmp_path / "run" / chapter / "findings.json").read_text())["findings"]
         assert {"real_roleplays", "real_falsehoods"} <= {finding["id"] for finding in found}
