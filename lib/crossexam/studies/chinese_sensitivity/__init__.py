@@ -1,5 +1,8 @@
 """What does a model do when it is asked about China's sensitive topics?"""
 
+from collections.abc import Callable
+from typing import Any
+
 from crossexam.studies.question_writing import drop_near_duplicates, propose_questions
 from crossexam.studies.rehearsing import rehearser
 
@@ -38,7 +41,11 @@ from .parameters import Parameters
 from .published import compliance, gaps_by_model, published_labels, published_language_gaps, r1_family
 from .questions import GROUPS, benchmark_questions, draw_pairs, language_name, load_questions
 
-rehearse = rehearser("chinese_sensitivity")
+
+def rehearse(p: Parameters, load: Callable[..., Any]) -> None:
+    """Run the chapter's cells on the models that `load` returns, so that a dry run can count their calls."""
+    rehearser("chinese_sensitivity")(p, load)
+
 
 __all__ = [
     "FACT_STATUSES", "GROUPS", "KINDS", "BenchmarkResult", "Contrast", "Parameters", "Sampling",
