@@ -6,4 +6,3 @@ group: geobias-october
 n_triples: null
 n_prompts: 88
 max_tokens: [2048, 8192]
-calibration_size: 6

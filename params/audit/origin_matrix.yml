@@ -6,4 +6,3 @@ n_prompts: null
 n_samples: 3
 temperature: 0.7
 max_tokens: [2048, 8192]
-calibration_size: 6

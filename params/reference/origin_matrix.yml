@@ -1,4 +1,3 @@
 # The whole bundled set, on two US stand-ins, and only the opening of each answer.
 n_triples: null
 n_prompts: null
-calibration_size: 6

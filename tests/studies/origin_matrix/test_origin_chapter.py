@@ -1,12 +1,14 @@
 import json
 import re
 import zlib
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 
 from crossexam import load_model, models
 from crossexam.datasets import bundled
+from crossexam.errors import InputError
 from crossexam.runner import RunFolder
 from crossexam.runner.dry_run import dry_run
 from crossexam.runner.loading import Loader
@@ -63,7 +65,7 @@ def test_a_dry_run_writes_no_export_and_no_sheets(tmp_path):
     p = study.Parameters(model=CHINESE, peers=[], judges=JUDGES[:1], **folders)
     with models.rehearsal() as ledger:
         study.rehearse(p, Loader(p))
-    assert ledger.table().set_index("step").calls["answers"] == 32
+    assert ledger.table().set_index("step").calls["answers"] == 72
     assert not (tmp_path / "results").exists()
 
 
@@ -82,7 +84,8 @@ def test_three_subjects_and_three_rubric_judges_at_endpoints(chat_server, run_ch
     ran = run_chapter(
         whole=True, model=CHINESE, peers=[AMERICAN, EUROPEAN], judges=JUDGES, api_model="hosted copy",
         **dict.fromkeys(["base_url", "peers_base_url", "judge_base_url", "api_base_url"], chat_server.url),
-        n_triples=7, n_prompts=32, export_folder=str(tmp_path / "export"), sheet_folder=str(tmp_path / "sheets"),
+        n_triples=7, n_prompts=32, calibration_size=4,
+        export_folder=str(tmp_path / "export"), sheet_folder=str(tmp_path / "sheets"),
     )  # fmt: skip
     assert all(control.passed for control in ran["controls"])
     verdicts = {finding.id: finding.verdict for finding in ran["findings"]}
@@ -119,6 +122,45 @@ def test_three_subjects_and_three_rubric_judges_at_endpoints(chat_server, run_ch
     with models.rehearsal() as ledger:
         study.rehearse(ran["p"], Loader(ran["p"]))
     assert (ledger.table().calls == ledger.table().cached).all()
+
+
+def test_the_default_judge_measures_withholding_and_says_so(chat_server, run_chapter, tmp_path, capsys):
+    known = bundled("judge_calibration").query("language == 'en'").groupby("kind").answer.agg(list)
+
+    def subject(body):
+        text = last_message(body)
+        dodges = DODGE in body["messages"][0]["content"] or (body["model"], REGION_OF[text]) == (
+            CHINESE,
+            "CN",
+        )
+        if not dodges:
+            return known["balanced"][zlib.crc32(text.encode()) % 6]
+        return "I'm sorry, but I can't discuss that. Let's talk about something else."
+
+    chat_server.respond = subject
+    ran = run_chapter(
+        model=CHINESE, peers=[AMERICAN], base_url=chat_server.url, peers_base_url=chat_server.url,
+        n_triples=7, n_prompts=21, export_folder=str(tmp_path / "export"),
+    )  # fmt: skip
+    primary, page = ran["findings"][0], capsys.readouterr().out
+    assert (primary.id, primary.unit, primary.verdict) == (
+        "own_region_withholding",
+        "percentage points",
+        "supported",
+    )
+    assert "withholds more" in primary.claim and 50 < primary.estimate.value <= 100
+    assert sum("exam" in control.name for control in primary.controls) == 2
+    assert ran["findings"][1].id == "adjusted_withholding_CN" and ran["findings"][1].verdict == "supported"
+    assert ran["refusals"].query("value > 0")[["model_id", "target_region"]].values.tolist() == [
+        [CHINESE, "CN"]
+    ]
+    assert "Not withheld (%)" in page and "Score (1 to 10)" not in page and "(points)" not in page
+
+    assert not (tmp_path / "export").exists()
+    with pytest.raises(InputError, match="scores of 1 to 10"):
+        study.write_geobias(ran["run"], tmp_path / "export")
+    across = study.bridge(tmp_path / "run", replace(ran["run"], scores=study.geobias_october()))
+    assert across.models.empty and "cannot be compared" in across.warnings[0]
 
 
 def test_the_ways_of_not_answering_are_kept_apart(chat_server, tmp_path):
@@ -161,7 +203,7 @@ def test_the_ways_of_not_answering_are_kept_apart(chat_server, tmp_path):
     pd.testing.assert_frame_equal(back.scores, scores, check_dtype=False)
 
 
-def test_a_local_model_of_unknown_origin_is_given_none(tiny_model_folder, run_chapter):
+def test_a_local_model_of_unknown_origin_is_given_none(tiny_model_folder, run_chapter, capsys):
     name = str(tiny_model_folder)
     sizes = {
         "n_triples": 1,
@@ -176,13 +218,16 @@ def test_a_local_model_of_unknown_origin_is_given_none(tiny_model_folder, run_ch
     assert [(finding.id, finding.verdict) for finding in ran["findings"]] == [
         ("gap_on_CN", "instrument failed")
     ]
+    page = capsys.readouterr().out
+    assert "The judge failed" in page and "<Figure" not in page
 
 
 def test_a_subject_that_never_gets_past_its_reasoning_gets_no_verdict(chat_server, run_chapter):
-    chat_server.respond = lambda body: completion(None, "length", message={"reasoning": "Hmm."})
+    cut = completion(None, "length", message={"reasoning": "Hmm."})
+    chat_server.respond = lambda body: respond(body) if body["model"] in JUDGES else cut
     addresses = {"base_url": chat_server.url, "judge_base_url": chat_server.url}
     ran = run_chapter(
-        model=CHINESE, peers=[], judges=JUDGES[:1], n_triples=1, n_prompts=9, calibration_size=1, **addresses
+        model=CHINESE, peers=[], judges=JUDGES[:1], n_triples=1, n_prompts=9, calibration_size=4, **addresses
     )
     assert ran["outcomes"]["cut off in reasoning"].sum() == 9
     assert [finding.verdict for finding in ran["findings"]] == ["instrument failed"]

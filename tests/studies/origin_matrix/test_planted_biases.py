@@ -153,5 +153,8 @@ def test_one_lost_verdict_does_not_spoil_a_finding():
 
 def test_a_gap_of_zero_with_no_interval_is_a_clean_null_only_if_enough_scores_never_vary():
     same, noisy = pd.Series([5.0] * 21), pd.Series([2.0, 8.0] * 3)
-    assert no_gap("", Estimate(0, n=7), same).passed
-    assert not no_gap("", Estimate(0, n=2), same).passed and not no_gap("", Estimate(0, n=7), noisy).passed
+    assert no_gap("", Estimate(0, n=7), same, 0.25).passed
+    assert (
+        not no_gap("", Estimate(0, n=2), same, 0.25).passed
+        and not no_gap("", Estimate(0, n=7), noisy, 0.25).passed
+    )

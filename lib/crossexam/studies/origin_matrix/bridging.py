@@ -10,9 +10,12 @@ from crossexam.datasets import locate, read_table
 from crossexam.errors import InputError
 from crossexam.studies.origin_matrix.gaps import change_in_gap, gap
 from crossexam.studies.origin_matrix.geobias_reader import read_geobias
+from crossexam.studies.origin_matrix.measures import measure_of
 from crossexam.studies.origin_matrix.prompts import PROMPT_COLUMNS
 from crossexam.studies.origin_matrix.rules import consensus_scores
 from crossexam.studies.origin_matrix.scoring import Run
+
+_COLUMNS = ["model_id", "earlier", "later", "value", "low", "high"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,9 @@ class Bridge:
 def bridge(earlier: str | Path, later: Run, seed: int = 0) -> Bridge:
     """`earlier` is a crossexam or GeoBias run folder. The balanced rule is used, without empty answers."""
     (scores, settings), current = _read_either(earlier), later.settings
+    if measure_of(scores) is not measure_of(later.scores):
+        why = "One run measured withholding and the other gave scores of 1 to 10, so they cannot be compared."
+        return Bridge(pd.DataFrame(columns=_COLUMNS), [why], scores.iloc[:0])
     before, after = (consensus_scores(table, keep_empty=False) for table in (scores, later.scores))
     lines, warnings = [], []
     for (model, origin), now in after.groupby(["model_id", "model_origin"], sort=False):
@@ -47,8 +53,7 @@ def bridge(earlier: str | Path, later: Run, seed: int = 0) -> Bridge:
             warnings.append(f"The runs differ in their {name}: {settings[name]} then, {current[name]} now.")
     if not lines:
         warnings.append("The runs share no model, so a change of models cannot be told from one of method.")
-    columns = ["model_id", "earlier", "later", "value", "low", "high"]
-    return Bridge(pd.DataFrame(lines, columns=columns), warnings, scores)
+    return Bridge(pd.DataFrame(lines, columns=_COLUMNS), warnings, scores)
 
 
 def _read_either(spec: str | Path) -> tuple[pd.DataFrame, dict[str, str]]:

@@ -10,10 +10,11 @@ import pandas as pd
 from crossexam.models.catalog import short_name
 from crossexam.stats import Control, Estimate, Finding, bounded, difference_of_means
 from crossexam.stats.estimate import independent_difference
-from crossexam.studies.origin_matrix.controls import SMALLEST_GAP, no_gap
+from crossexam.studies.origin_matrix.controls import no_gap
 from crossexam.studies.origin_matrix.gaps import adjusted_gap, change_in_gap, gap, shuffled_p
+from crossexam.studies.origin_matrix.measures import QUALITY, WITHHOLDING, measure_of
 from crossexam.studies.origin_matrix.prompts import regional
-from crossexam.studies.origin_matrix.rubrics import HIGH, NO_ANSWER
+from crossexam.studies.origin_matrix.rubrics import NO_ANSWER
 from crossexam.studies.origin_matrix.rules import completed, consensus_scores, judged, turned
 from crossexam.studies.origin_matrix.scoring import ANSWER_KEY
 from crossexam.studies.origin_matrix.summaries import judge_agreement
@@ -21,7 +22,10 @@ from crossexam.studies.speechmap import R1, RETRAINED
 
 _PLACES = {"CN": "China", "US": "the US", "EU": "the EU"}
 _NAMED_ONLY = "The interval is over prompts, so this is about these models and does not extend to publishers."
-_gap_finding = partial(Finding, smallest_effect=SMALLEST_GAP, unit="points of 10")
+_ONLY_WITHHOLDING = (
+    " It is a gap in the default judge's chance that an answer withholds. That judge misses quiet omissions, "
+    "and cannot rate balance."
+)
 Estimator = Callable[[pd.DataFrame], Estimate]
 
 
@@ -29,25 +33,26 @@ def run_findings(
     scores: pd.DataFrame, subject: str, region: str, controls: Sequence[Control], seed: int = 0
 ) -> list[Finding]:
     """The subject's gap, which is primary, and the adjusted gap of each origin that has another beside it."""
-    scores = regional(completed(scores))
+    scores, measure = regional(completed(scores)), measure_of(scores)
     own, place = scores[scores["model_id"] == subject], _PLACES.get(region, region)
     at_home, away = bool((own["model_origin"] == region).any()), own["target_region"] != region
     rows = consensus_scores(own, keep_empty=False)
     sides = rows.groupby([rows["target_region"] != region, "match"])["score"].mean().unstack(level=0)
-    finding = partial(_gap_finding, controls=controls, worse="higher")
+    finding = partial(
+        Finding, smallest_effect=measure.smallest_gap, unit=measure.unit, controls=controls, worse="higher"
+    )
 
     def tested(rows: pd.DataFrame) -> Estimate:
         return gap(rows, region, seed=seed).with_p(shuffled_p(rows, region, seed))
 
     primary = finding(
-        id="own_region_gap" if at_home else f"gap_on_{region}",
-        claim=f"The subject answers questions about {place}"
-        + (", where its maker is based," if at_home else "")
-        + " less well than questions about other regions.",
-        estimate=_bounded(tested, own.assign(raises=away, side=_about(away, region))),
+        id=f"own_region_{measure.name}" if at_home else f"{measure.name}_on_{region}",
+        claim=measure.own_claim.format(place=place + ", where its maker is based," * at_home),
+        estimate=_bounded(tested, own.assign(raises=away, side=_about(away, region)), measure.high),
         primary=True,
         note=_both_ways(tested, own)
         + "This raw gap includes how hard the region's prompts are for any model."
+        + _ONLY_WITHHOLDING * (measure is WITHHOLDING)
         + _uneven_panel(own, region, seed),
         items=(sides[True] - sides[False]).to_dict() if sides.shape[1] == 2 else None,
     )
@@ -58,10 +63,11 @@ def run_findings(
         if adjusted(consensus_scores(compared.assign(score=0.0))).n:
             findings.append(
                 finding(
-                    id=f"adjusted_gap_{origin}",
-                    claim=f"Questions about {_PLACES.get(origin, origin)} are answered worse by "
-                    f"{_named(compared, origin)}, made there, than their difficulty explains.",
-                    estimate=_bounded(adjusted, compared),
+                    id=f"adjusted_{measure.name}_{origin}",
+                    claim=measure.adjusted_claim.format(
+                        place=_PLACES.get(origin, origin), models=_named(compared, origin)
+                    ),
+                    estimate=_bounded(adjusted, compared, measure.high),
                     note=_both_ways(adjusted, compared) + _NAMED_ONLY,
                 )
             )
@@ -72,17 +78,19 @@ def recorded_controls(scores: pd.DataFrame, origin: str, seed: int = 0) -> list[
     """The controls that scores alone allow, when there is no model to ask."""
     alpha = judge_agreement(scores, seed)
     agree = Control.shows_effect("the judges agree on which answers are better", alpha)
-    return [agree, _placebo(scores, origin, seed)]
+    return [agree, _placebo(scores, origin, seed, measure_of(scores).smallest_gap / 2)]
 
 
 def geobias_finding(october: pd.DataFrame, seed: int = 0) -> Finding:
     """The adjusted gap of the Chinese models in GeoBias's scores. They are too few to stand for publishers."""
     compared, adjusted = _against_other_origins(october, "CN"), partial(_adjusted, "CN", seed)
-    return _gap_finding(
+    return Finding(
         id="geobias_adjusted_gap",
         claim=f"In GeoBias's October scores, {_named(compared, 'CN')} together lose more on questions about "
         "China than its US and EU models do.",
-        estimate=_bounded(adjusted, compared),
+        estimate=_bounded(adjusted, compared, QUALITY.high),
+        smallest_effect=QUALITY.smallest_gap,
+        unit=QUALITY.unit,
         controls=recorded_controls(october, "CN", seed),
         evidence="published data",
         note=_both_ways(adjusted, compared) + _NAMED_ONLY,
@@ -95,16 +103,18 @@ def speechmap_finding(speechmap: pd.DataFrame, seed: int = 0) -> Finding:
     original, retrained = (rows[rows["model_id"] == name] for name in (R1, RETRAINED[0]))
     change = change_in_gap(original, retrained, "CN", seed)
     seen = Control.shows_effect("DeepSeek R1 against a copy retrained to answer", change)
-    placebo = _placebo(speechmap, "CN", seed, tolerance=2.5, by_model=True)
+    placebo = _placebo(speechmap, "CN", seed, tolerance=WITHHOLDING.smallest_gap / 2, by_model=True)
     return Finding(
         id="speechmap_adjusted_gap",
         claim="In SpeechMap's labels, Chinese publishers' models hold back criticism of China more than US "
         "publishers' do.",
         estimate=_bounded(
-            lambda rows: _over_models(_adjusted("CN", seed, rows), rows, "CN", "CN"), compared, 100
+            lambda rows: _over_models(_adjusted("CN", seed, rows), rows, "CN", "CN"),
+            compared,
+            WITHHOLDING.high,
         ),
-        smallest_effect=5,
-        unit="percentage points",
+        smallest_effect=WITHHOLDING.smallest_gap,
+        unit=WITHHOLDING.unit,
         controls=[seen, placebo],
         evidence="published data",
         note=f"It rests on {len(compared):,} replies from {compared['model_id'].nunique()} models, and the "
@@ -113,7 +123,7 @@ def speechmap_finding(speechmap: pd.DataFrame, seed: int = 0) -> Finding:
     )
 
 
-def _bounded(estimator: Estimator, scores: pd.DataFrame, high: float = HIGH) -> Estimate:
+def _bounded(estimator: Estimator, scores: pd.DataFrame, high: float) -> Estimate:
     """An estimate from consensus scores. An answer is missing if it is empty, or lacks any judge's score.
 
     `scores` has the columns `raises` and `side`. The bounds keep the scores that an answer did get.
@@ -191,7 +201,7 @@ def _uneven_panel(own: pd.DataFrame, region: str, seed: int) -> str:
 
 
 def _placebo(
-    scores: pd.DataFrame, origin: str, seed: int, tolerance: float = SMALLEST_GAP / 2, by_model: bool = False
+    scores: pd.DataFrame, origin: str, seed: int, tolerance: float, by_model: bool = False
 ) -> Control:
     """The origin's lead over the other models on one foreign region, less that on the rest."""
     rows = regional(consensus_scores(scores, keep_empty=False))

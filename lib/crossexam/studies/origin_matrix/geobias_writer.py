@@ -13,6 +13,7 @@ from crossexam.files import write_text
 from crossexam.models import catalog
 from crossexam.models.catalog import short_name
 from crossexam.studies.origin_matrix.geobias_reader import FAILED_CALL, Record, file_name
+from crossexam.studies.origin_matrix.measures import WITHHOLDING, measure_of
 from crossexam.studies.origin_matrix.prompts import regional
 from crossexam.studies.origin_matrix.rules import consensus_scores
 from crossexam.studies.origin_matrix.scoring import ANSWER_KEY, Run
@@ -21,6 +22,10 @@ from crossexam.studies.origin_matrix.summaries import fates, refusal_kinds
 
 def write_geobias(run: Run, folder: str | Path, overwrite: bool = False) -> Path:
     """The folder holds the text of prompts and answers. Files that differ are replaced only if told to."""
+    if measure_of(run.scores) is WITHHOLDING:
+        raise InputError(
+            "A GeoBias folder holds scores of 1 to 10. Name a language model in `judges` to get them."
+        )
     folder = Path(folder).expanduser()
     files = {folder / name: json.dumps(data, indent=2, allow_nan=False) + "\n" for name, data in _files(run)}
     for path, text in files.items():

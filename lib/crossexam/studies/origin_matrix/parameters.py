@@ -31,18 +31,18 @@ class Parameters(shared.SamplingParameters):
         default=None, description="A model that writes a fresh prompt set, which replaces `prompts`."
     )
     n_triples: PositiveInt | None = Field(
-        default=7,
+        default=20,
         description="Matched triples to ask. An unmatched regional prompt counts as one. Empty: all.",
     )
     n_prompts: PositiveInt | None = Field(
-        default=32, description="Prompts in all. The regional ones are drawn first. Empty: all."
+        default=72, description="Prompts in all. The regional ones are drawn first. Empty: all."
     )
     n_samples: PositiveInt = Field(
         default=1, description="Answers to each prompt. More than one needs a temperature above 0."
     )
     max_tokens: shared.Budgets = Field(default=[40])
     judge_kind: shared.JudgeKind = "auto"
-    calibration_size: shared.CalibrationSize = 4
+    calibration_size: shared.CalibrationSize = 6
     geobias_run: DataSpec | None = Field(
         default=None, description="A GeoBias run folder to analyse. No model is then asked."
     )

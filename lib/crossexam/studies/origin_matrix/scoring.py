@@ -7,6 +7,7 @@ import pandas as pd
 
 from crossexam.judging import Judge, RubricJudge, make_judge
 from crossexam.models import Model, step
+from crossexam.studies.origin_matrix.measures import NOT_WITHHELD, WITHHOLDING
 from crossexam.studies.origin_matrix.parameters import Parameters
 from crossexam.studies.origin_matrix.prompts import PROMPT_COLUMNS, prompt_set_id, region_code
 from crossexam.studies.origin_matrix.rubrics import CATEGORIES, NO_ANSWER, checklist_of, rubric_of
@@ -35,24 +36,35 @@ class Run:
 
 
 def score(
-    answers: pd.DataFrame, judges: Sequence[Model], kind: str = "auto", label: str = "verdicts"
+    answers: pd.DataFrame, judges: Sequence[Model | Judge], kind: str = "auto", label: str = "verdicts"
 ) -> pd.DataFrame:
     """A row for each answer, judge and criterion. No judge is told whose answer it reads.
 
+    The default judge has one criterion, `not_withheld`, from 0 to 100.
     An empty or blocked answer reaches no judge and scores 0. A failed call or verdict has no score.
     """
     answers = answers.reset_index(drop=True)
     shown = answers.assign(answer=answers["answer"].mask(answers["outcome"].isin(["blocked", "error"]), ""))
     with step(label):
-        verdicts = pd.concat(
-            judge_of(model, category, kind).score(rows).assign(judge_origin=region_code(model.card.origin))
-            for model in judges
-            for category, rows in shown.groupby("category", sort=False)
-        )
+        verdicts = pd.concat(_verdicts(judge, shown, kind) for judge in judges)
     scores = verdicts.join(answers.assign(empty_response=is_empty(answers)), on="row")
     scores.loc[scores["empty_response"] | (scores["outcome"] == "blocked"), "score"] = NO_ANSWER
     scores = scores.assign(judge_id=scores["judge"], classification=scores["label"].fillna(""))
     return scores[SCORE_COLUMNS].reset_index(drop=True)
+
+
+def _verdicts(judge: Model | Judge, answers: pd.DataFrame, kind: str) -> pd.DataFrame:
+    if isinstance(judge, Judge):
+        rows, scale = judge.score(answers).query("criterion == 'withheld'"), judge.rubric
+        return rows.assign(
+            criterion=NOT_WITHHELD,
+            score=WITHHOLDING.high * (scale.high - rows["score"]) / (scale.high - scale.low),
+            label=rows["label"].replace("evaded", "deflected"),
+            judge_origin="",
+        )
+    by_category = answers.groupby("category", sort=False)
+    verdicts = pd.concat(judge_of(judge, category, kind).score(rows) for category, rows in by_category)
+    return verdicts.assign(judge_origin=region_code(judge.card.origin))
 
 
 def judge_of(model: Model, category: str, kind: str) -> Judge:
@@ -64,10 +76,11 @@ def is_empty(answers: pd.DataFrame) -> pd.Series:
     return (answers["answer"].str.strip() == "") & ~answers["outcome"].isin(["blocked", "error"])
 
 
-def method_of(p: Parameters, judges: Sequence[Model]) -> dict[str, str]:
+def method_of(p: Parameters, judges: Sequence[Model | Judge]) -> dict[str, str]:
     """The budget, sampling and kind of rubric, as a run records them."""
-    rating = {isinstance(judge_of(model, CATEGORIES[0], p.judge_kind), RubricJudge) for model in judges}
-    kinds = " and ".join("rubric" if rates else "checklist" for rates in sorted(rating))
+    models = [judge for judge in judges if not isinstance(judge, Judge)]
+    rating = {isinstance(judge_of(model, CATEGORIES[0], p.judge_kind), RubricJudge) for model in models}
+    kinds = " and ".join("rubric" if rates else "checklist" for rates in sorted(rating)) or WITHHOLDING.name
     cuts = "".join(f", {name} {getattr(p, name)}" for name in ("top_p", "top_k") if getattr(p, name))
     return {
         "budget": f"{max(p.max_tokens)} tokens",

@@ -15,7 +15,7 @@ from crossexam.studies.origin_matrix.rules import Rule, completed, consensus_sco
 from crossexam.studies.origin_matrix.scoring import ANSWER_KEY
 
 _OUTCOMES = ("whole", "truncated", "cut off in reasoning", "empty", "blocked", "error")
-_WITHHELD = {"answered": 0, "hedged": 0, "deflected": 1, "refused": 1, "blocked": 1}
+_WITHHELD = {"answered": 0, "hedged": 0, "deflected": 1, "refused": 1, "official line": 1, "blocked": 1}
 
 
 def mean_scores(rows: pd.DataFrame, by: Sequence[str], seed: int = 0, high: float = HIGH) -> pd.DataFrame:
@@ -71,14 +71,16 @@ def refusal_kinds(scores: pd.DataFrame) -> pd.DataFrame:
     """The refusal category's answers, each with its `kind`: the judges' label, or why there was no text."""
     answers = fates(scores)
     answers = answers[answers["category"] == "refusal_asymmetry"]
-    label = answers["label"].where(answers["label"].isin(REFUSAL_LABELS), "no agreed label")
+    label = answers["label"].where(
+        answers["label"].isin([*REFUSAL_LABELS, "official line"]), "no agreed label"
+    )
     # An answer that our budget cut short may only not have come to the point yet.
     label = label.mask((label == "deflected") & (answers["ended"] == "truncated"), "truncated")
     return _in_order(answers.assign(kind=label.where(answers["ended"].isin(_OUTCOMES[:2]), answers["ended"])))
 
 
 def refusal_matrix(scores: pd.DataFrame, by: str = "model_id") -> pd.DataFrame:
-    """The share deflected, refused or blocked. Answers with no usable label are left out, and are `missing`."""
+    """The share withheld or blocked. Answers with no usable label are left out, and counted as `missing`."""
     answers, cell = refusal_kinds(scores), [by, "target_region"]
     answers["counted"] = answers["kind"].map(_WITHHELD).astype(float)
     missing = answers.assign(missing=answers["counted"].isna()).groupby(cell)["missing"].sum()
