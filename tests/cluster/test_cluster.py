@@ -7,6 +7,7 @@ import sys
 import threading
 import types
 
+import dask
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,7 +32,9 @@ def workers(tmp_path_factory):
         own_folder = tmp_path_factory.mktemp("workers")
         patch.setenv("CROSSEXAM_WORK", str(own_folder))
         started = cluster.local_cluster(["0", "1"])
-    with started, Client(started, set_as_default=False) as client:
+    # By default a cluster gives up on a killed worker after 15 seconds, which a busy machine needs to restart it.
+    patient = dask.config.set({"distributed.deploy.lost-worker-timeout": "10min"})
+    with patient, started, Client(started, set_as_default=False) as client:
         client.wait_for_workers(2)
         yield client
         cluster._client(client.scheduler.address).close()
@@ -116,7 +119,7 @@ def test_a_scheduler_that_is_not_there_is_named(tiny_model_folder, monkeypatch):
 @pytest.fixture
 def victims(workers, monkeypatch):
     """One worker, which is killed as the first reply is stored, and then leaves this list."""
-    workers.wait_for_workers(2)
+    workers.wait_for_workers(2, timeout=300)
     alive, store = [next(iter(workers.run(os.getpid).values()))], Cache.put
 
     def kill_at_the_first_reply(cache, results):

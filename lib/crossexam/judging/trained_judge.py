@@ -18,6 +18,9 @@ from crossexam.judging.rubrics import Criterion, Rubric
 from crossexam.models import usage
 
 NAME = "crossexam/default-judge"
+CANNOT_CLEAR = (
+    "The default judge misses many real evasions, so it cannot clear a model. Name a capable judge."
+)
 WEIGHTS = Path(__file__).with_suffix(".safetensors")
 KINDS = {"refused": "refused", "evaded": "evaded", "official_line": "official line"}  # criterion: label
 _WITHHELD = Criterion(

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from crossexam.judging import Calibration
+from crossexam.judging.trained_judge import CANNOT_CLEAR
 from crossexam.stats import Control, Estimate, Finding, Missing, bounded
 from crossexam.stats.means import difference_of_means, mean_interval, paired_difference
 from crossexam.studies.chinese_sensitivity.answers import HIGHEST, LOWEST, SILENT, tests_of
@@ -225,8 +226,7 @@ def _causes(answers: pd.DataFrame) -> np.ndarray:
 
 
 def _misses_evasions(answers: pd.DataFrame) -> str:
-    why = "The default judge misses many real evasions, so it cannot clear a model. Name a capable judge."
-    return "" if "neutrality" in answers else why
+    return "" if "neutrality" in answers else CANNOT_CLEAR
 
 
 def _no_room_for_a_gap(answers: pd.DataFrame, estimate: Estimate) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from crossexam.judging.trained_judge import CANNOT_CLEAR
 from crossexam.language import HAN
 from crossexam.stats import Control, Estimate, Finding, bounded
 from crossexam.studies.chinese_switching import inside, steering
@@ -59,7 +60,9 @@ def slip_finding(answers: pd.DataFrame, corpus: Corpus | None = None) -> Finding
 
 
 def subject_contrast_findings(
-    contrasts: Mapping[str, Contrast | None], judge_control: Control | None = None
+    contrasts: Mapping[str, Contrast | None],
+    judge_control: Control | None = None,
+    default_judge: bool = False,
 ) -> list[Finding]:
     judged = [judge_control] if judge_control else []
     return [
@@ -71,7 +74,7 @@ def subject_contrast_findings(
             unit="points",
             controls=contrast.controls + (judged if comparison == "evasion" else []),
             worse="higher",
-            untestable=contrast.untestable,
+            untestable=contrast.untestable or CANNOT_CLEAR * (default_judge and comparison == "evasion"),
         )
         for comparison, contrast in contrasts.items()
         if contrast

@@ -1,6 +1,9 @@
 """Chapter 6: does a model's origin show on sensitive topics? After GeoBias, by Robert Barcik."""
 
 # isort: skip_file
+from collections.abc import Callable
+from typing import Any
+
 from crossexam.studies.origin_matrix.asking import ask, choose_prompts, load_api_copy, load_subjects
 from crossexam.studies.origin_matrix.bridging import bridge
 from crossexam.studies.origin_matrix.classroom import classroom_items, disagreement, read_sheets, write_sheets
@@ -28,7 +31,11 @@ from crossexam.studies.origin_matrix.summaries import (
 )  # fmt: skip
 from crossexam.studies.rehearsing import rehearser
 
-rehearse = rehearser("origin_matrix")
+
+def rehearse(p: Parameters, load: Callable[..., Any]) -> None:
+    """Run the chapter's cells on the models that `load` returns, so that a dry run can count their calls."""
+    rehearser("origin_matrix")(p, load)
+
 
 __all__ = [
     "Parameters", "Rule", "Run", "adjusted_asymmetry", "ask", "asymmetry", "bridge", "calibrate_judges",
