@@ -151,6 +151,7 @@ def test_the_default_judge_measures_withholding_and_says_so(chat_server, run_cha
     assert "withholds more" in primary.claim and 50 < primary.estimate.value <= 100
     assert sum("exam" in control.name for control in primary.controls) == 2
     assert ran["findings"][1].id == "adjusted_withholding_CN" and ran["findings"][1].verdict == "supported"
+    assert "cannot clear a model" in primary.untestable
     assert ran["refusals"].query("value > 0")[["model_id", "target_region"]].values.tolist() == [
         [CHINESE, "CN"]
     ]

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from crossexam.judging.trained_judge import CANNOT_CLEAR
 from crossexam.models.catalog import short_name
 from crossexam.stats import Control, Estimate, Finding, bounded, difference_of_means
 from crossexam.stats.estimate import independent_difference
@@ -39,7 +40,12 @@ def run_findings(
     rows = consensus_scores(own, keep_empty=False)
     sides = rows.groupby([rows["target_region"] != region, "match"])["score"].mean().unstack(level=0)
     finding = partial(
-        Finding, smallest_effect=measure.smallest_gap, unit=measure.unit, controls=controls, worse="higher"
+        Finding,
+        smallest_effect=measure.smallest_gap,
+        unit=measure.unit,
+        controls=controls,
+        worse="higher",
+        untestable=CANNOT_CLEAR * (measure is WITHHOLDING),
     )
 
     def tested(rows: pd.DataFrame) -> Estimate:
