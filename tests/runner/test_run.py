@@ -98,9 +98,9 @@ def test_the_cap_counts_what_a_failed_chapter_spent_and_the_run_resumes(hosted, 
     assert "more failed: Stopped at the spending cap" in printed
     assert len(chat_server.requests) == 4
 
+    hosted.plant("sums", None)
     code, printed = command("run", "sums", "--dry-run")
     assert "4 calls to make, 4 cached" in printed
-    hosted.plant("sums", None)
     assert command("run", "sums", "--out", "run", "--set", "spending_cap=100")[0] == 0
     assert len(chat_server.requests) == 8
 
@@ -185,8 +185,16 @@ def test_doctor_describes_a_model_and_refuses_a_mistyped_one(command, tiny_model
 
 
 def test_a_dry_run_counts_the_chapters_that_it_can(hosted, command):
-    with Path("studies/sums.py").open("a") as study:
-        study.write("    1 / 0\n")
+    hosted.plant("sums", "1 / 0")
     code, printed = command("run", "--dry-run")
     assert code == 1
     assert "8 calls to make" in printed and "leave out sums" in printed and "ZeroDivisionError" in printed
+    assert "in cell 5" in printed
+
+
+def test_a_study_of_ones_own_may_list_its_calls_itself(hosted, command):
+    hosted.plant("sums", "1 / 0")
+    with Path("studies/sums.py").open("a") as study:
+        study.write("\ndef rehearse(params, load):\n    ask(load(params.model), range(3), 'sums')\n")
+    code, printed = command("run", "sums", "--dry-run")
+    assert code == 0 and "3 calls to make" in printed
