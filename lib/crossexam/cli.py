@@ -85,8 +85,10 @@ def run(
     results = RunFolder(folder.expanduser())
     report = run_chapters(planned, results)
     for chapter in report.completed:
+        said = {""}
         for finding in results.findings(chapter):
-            lacks = finding.missing and finding.missing.count
+            lacks = str(finding.missing or "") not in said  # findings often share their answers
+            said.add(str(finding.missing or ""))
             if finding.primary or finding.is_count or lacks:
                 measured = f"{finding.estimate} {finding.unit}".rstrip()
                 typer.echo(f"{chapter}: {finding.claim.rstrip('.')}: {finding.verdict}, {measured}")
