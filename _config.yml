@@ -43,6 +43,8 @@ sphinx:
     html_css_files: [book.css]
     html_favicon: book/_static/favicon.svg
     html_copy_source: false
+    html_use_index: false
+    html_domain_indices: false
     html_show_copyright: false
     html_context:
       default_mode: auto
