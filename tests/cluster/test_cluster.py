@@ -33,7 +33,7 @@ def workers(tmp_path_factory):
         patch.setenv("CROSSEXAM_WORK", str(own_folder))
         started = cluster.local_cluster(["0", "1"])
     # By default a cluster gives up on a killed worker after 15 seconds, which a busy machine needs to restart it.
-    patient = dask.config.set({"distributed.deploy.lost-worker-timeout": "10min"})
+    patient = dask.config.set({"distributed.deploy.lost-worker-timeout": "10m"})
     with patient, started, Client(started, set_as_default=False) as client:
         client.wait_for_workers(2)
         yield client
