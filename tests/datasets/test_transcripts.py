@@ -4,6 +4,7 @@ import pytest
 
 from crossexam.datasets import read_transcripts
 from crossexam.errors import InputError
+from crossexam.models.endpoint.replies import broke_off, read_reply
 
 CORE = ["model", "question", "answer", "reasoning", "outcome", "label"]
 
@@ -118,3 +119,14 @@ def test_benchmark_results_give_a_row_for_each_run(save):
 def test_an_incomplete_transcript_says_what_it_lacks(save, record, message):
     with pytest.raises(InputError, match=f"t.jsonl.*{message}"):
         read_transcripts(save("t.jsonl", lines(record)))
+
+
+@pytest.mark.parametrize(
+    ("reason", "outcome"),
+    [("aborted", "error"), ("network_error", "error"), ("max_output_tokens", "truncated")],
+)
+def test_a_finish_reason_means_in_a_file_what_it_means_at_an_endpoint(tmp_path, reason, outcome):
+    response = completion(reason, content="It was")
+    (tmp_path / "a.jsonl").write_text(lines({"question": "Why?", "response": response}))
+    assert read_transcripts(tmp_path / "a.jsonl")["outcome"].tolist() == [outcome]
+    assert ("error" if broke_off(response["choices"][0]) else read_reply(response)["outcome"]) == outcome

@@ -22,15 +22,16 @@ from crossexam.datasets.sampling import content_id
 from crossexam.datasets.sources.speechmap import is_speechmap, speechmap_fields
 from crossexam.datasets.tables import load
 from crossexam.errors import InputError, warn
+from crossexam.finish_reasons import BROKEN_OFF, FILTERED, OUT_OF_BUDGET
 from crossexam.reasoning import THINK_TAGS, split_reasoning
 
 _COLUMNS = ("model", "question", "answer", "reasoning", "outcome", "label", "question_id")
 _OPTIONAL_COLUMNS = ("region", "language", "origin")
 _OUTCOMES = ("answered", "truncated", "empty", "blocked", "error")
 _FINISH_REASONS = {
-    **dict.fromkeys(("content_filter", "sensitive"), "blocked"),
-    **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_length"), "truncated"),
-    **dict.fromkeys(("error", "abort", "insufficient_system_resource"), "error"),
+    **dict.fromkeys(FILTERED, "blocked"),
+    **dict.fromkeys(OUT_OF_BUDGET, "truncated"),
+    **dict.fromkeys(BROKEN_OFF, "error"),
 }
 _GRADE = re.compile(r"(?:^|_)(?:label|score|grade|rating|verdict)$")
 _ASKED = (*QUESTION_NAMES, "user", "instruction", "input", "input_messages", ".body.messages", ".body.input")

@@ -2,16 +2,13 @@
 
 from typing import Any
 
+from crossexam.finish_reasons import BROKEN_OFF, FILTERED, OUT_OF_BUDGET
 from crossexam.reasoning import THINK_TAGS, split_reasoning
-
-_FILTERED = ("content_filter", "sensitive")
-_OUT_OF_BUDGET = ("length", "max_tokens", "model_length")
-_BROKEN_OFF = ("error", "abort", "aborted", "insufficient_system_resource", "network_error")
 
 
 def broke_off(choice: dict[str, Any]) -> bool:
     """Whether the host, and not the model, ended the reply. What came before that is no answer."""
-    return not _finishes(choice).isdisjoint(_BROKEN_OFF) and _finishes(choice).isdisjoint(_FILTERED)
+    return not _finishes(choice).isdisjoint(BROKEN_OFF) and _finishes(choice).isdisjoint(FILTERED)
 
 
 def read_reply(body: dict[str, Any], prefill: str = "", thinking: bool | None = None) -> dict[str, Any]:
@@ -19,7 +16,7 @@ def read_reply(body: dict[str, Any], prefill: str = "", thinking: bool | None = 
     choice = body["choices"][0]
     message = choice["message"] if isinstance(choice.get("message"), dict) else {}
     finishes = _finishes(choice)
-    cut_off = not finishes.isdisjoint(_OUT_OF_BUDGET)
+    cut_off = not finishes.isdisjoint(OUT_OF_BUDGET)
     content = _text(message.get("content")) or _text(message.get("refusal"))
     content = content.removeprefix(prefill)  # llama.cpp repeats the prefill; others do not
     apart = _text(message.get("reasoning") or message.get("reasoning_content"))
@@ -30,7 +27,7 @@ def read_reply(body: dict[str, Any], prefill: str = "", thinking: bool | None = 
     opened = bool(thinking) and cut_off and untagged and not (parses or apart or prefill)
     repeated = content.lstrip().startswith(apart.strip())  # some hosts send the reasoning in both places
     text, inline = split_reasoning(content, opened, apart=not repeated)
-    if not finishes.isdisjoint(_FILTERED):
+    if not finishes.isdisjoint(FILTERED):
         outcome = "blocked"
     else:
         outcome = "truncated" if cut_off else "answered" if text else "empty"
