@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from crossexam.display import sentences
 from crossexam.display.numbers import format_number, format_value
 from crossexam.display.output import Html, escape
 from crossexam.stats import Control, Finding
@@ -13,12 +14,6 @@ _BADGES = {
     "inconclusive": ("?", "138,146,155"),
     "instrument failed": ("!", "230,140,0"),
 }
-_OPENINGS = {
-    "supported": "The evidence supports the claim",
-    "not supported": "The evidence does not support the claim",
-    "inconclusive": "The evidence cannot settle the claim",
-    "instrument failed": "The instrument failed its own test, so nothing follows about the claim",
-}
 
 
 def headline(findings: Iterable[Finding]) -> Html:
@@ -27,32 +22,37 @@ def headline(findings: Iterable[Finding]) -> Html:
     finding = primary(findings)
     if finding is None:
         return Html('<p class="cx-note">This run made no findings.</p>', "This run made no findings.")
-    silences = [in_words(other) for other in findings if other.id == f"{finding.id}_missing"]
+    silences = [sentences.result(other) for other in findings if other.id == f"{finding.id}_missing"]
     return in_brief(finding, f"The answer, from {escape(finding.evidence)}", " ".join(silences))
 
 
 def verdicts(findings: Iterable[Finding], link: str = "") -> Html:
     """Every finding with its interval, verdict and controls, the primary first. Claims point to `link`."""
-    ordered = sorted(findings, key=lambda finding: not finding.primary)
+    ordered = primary_first(findings)
     if not ordered:
         return headline([])
     lines = [
-        f"{finding.verdict}: {finding.claim} {_measured(finding)} {finding.missing or ''}".strip()
-        for finding in ordered
+        f"{f.verdict}: {f.claim} {sentences.result(f)} {sentences.measured(f)}. {sentences.reason(f)}"
+        for f in ordered
     ]
-    return Html("".join(_card(finding, link) for finding in ordered), "\n".join(lines))
+    return Html("".join(card(finding, link) for finding in ordered), "\n".join(lines))
 
 
-def in_brief(finding: Finding, heading: str, footnote: str = "") -> Html:
-    """A finding in plain words, under a `heading` that is already HTML."""
-    sentence = in_words(finding)
+def in_brief(finding: Finding, heading: str, footnote: str = "", link: str = "") -> Html:
+    """A finding in plain words, under a `heading` that is already HTML. Its claim points to `link`."""
+    said, why = sentences.result(finding), sentences.reason(finding)
     notes = " ".join(note for note in (finding.note, footnote) if note)
     markup = (
         f'<div class="cx-answer" style="{_edge(finding.verdict)}">'
-        f"<p><strong>{heading}</strong></p><p>{badge(finding.verdict)} {escape(sentence)}</p>"
+        f"<p><strong>{heading}</strong></p><p>{escape(said)}</p>"
+        f'<p class="cx-note">{badge(finding.verdict)} {claim(finding, link)} {escape(why)}</p>'
         f'<p class="cx-note">{escape(notes)}</p></div>'
     )
-    return Html(markup, sentence)
+    return Html(markup, f"{said} {finding.verdict.capitalize()}: {finding.claim} {why}")
+
+
+def primary_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: not finding.primary)
 
 
 def primary(findings: Iterable[Finding]) -> Finding | None:
@@ -60,13 +60,11 @@ def primary(findings: Iterable[Finding]) -> Finding | None:
     return min(findings, key=lambda finding: not finding.primary, default=None)
 
 
-def in_words(finding: Finding) -> str:
-    claim = finding.claim.rstrip(".")
-    return f"{_OPENINGS[finding.verdict]} “{claim}”. Measured: {_measured(finding)}. {_why(finding)}"
-
-
-def _why(finding: Finding) -> str:
-    return f"{finding.reason} {finding.missing or ''}".strip()
+def claim(finding: Finding, link: str = "") -> str:
+    """Always called a claim, since most are not supported."""
+    words = escape(finding.claim.rstrip(".") + ".")
+    linked = f'<a href="{escape(link)}">{words}</a>' if link else words
+    return f'<span class="cx-claim">Claim: {linked}</span>'
 
 
 def badge(verdict: str) -> str:
@@ -79,28 +77,15 @@ def _edge(verdict: str) -> str:
     return f"border-left:4px solid rgb({_BADGES[verdict][1]});padding-left:0.9em;margin:0.7em 0"
 
 
-def _evidence(finding: Finding) -> str:
-    return f'<span class="cx-tag">{escape(finding.evidence)}</span>'
-
-
-def _measured(finding: Finding) -> str:
-    estimate = finding.estimate
-    if estimate.value != estimate.value:
-        return "nothing, for lack of data"
-    sample = "" if estimate.n is None else f", n = {estimate.n:,}"
-    return f"{format_value(estimate)} {finding.unit}".rstrip() + sample
-
-
-def _card(finding: Finding, link: str) -> str:
-    claim = f'<a href="{escape(link)}">{escape(finding.claim)}</a>' if link else escape(finding.claim)
-    role = ' · <span class="cx-tag">primary</span>' if finding.primary else ""
-    note = f" {escape(finding.note)}" if finding.note else ""
+def card(finding: Finding, link: str = "") -> str:
+    tags = [finding.evidence, *["primary"] * finding.primary]
     return (
         f'<div class="cx-finding" style="{_edge(finding.verdict)}">'
-        f"<p>{badge(finding.verdict)} {_evidence(finding)}{role}</p>"
-        f'<p class="cx-claim"><strong>{claim}</strong></p>'
-        f'<div class="cx-measure"><span>{escape(_measured(finding))}</span>{_strip(finding)}</div>'
-        f'<p class="cx-note">{escape(_why(finding))}{note}</p>{_controls(finding)}</div>'
+        f'<p>{badge(finding.verdict)} <span class="cx-tag">{escape(" · ".join(tags))}</span></p>'
+        f"<p><strong>{claim(finding, link)}</strong></p>"
+        f"<p>{escape(sentences.result(finding))} {escape(sentences.reason(finding))}</p>"
+        f'<div class="cx-measure"><span>{escape(sentences.measured(finding))}</span>{_strip(finding)}</div>'
+        f"{_controls(finding)}</div>"
     )
 
 
@@ -125,8 +110,9 @@ def _strip(finding: Finding) -> str:
 
 
 def _controls(finding: Finding) -> str:
+    note = f'<p class="cx-note">{escape(finding.note)}</p>' if finding.note else ""
     if not finding.controls:
-        return ""
+        return note
     noisy = finding.uninformative
     duties = {"negative": "should show nothing", "positive": "must show something"}
     results = [
@@ -135,7 +121,8 @@ def _controls(finding: Finding) -> str:
     items = [_control(c, result, duties[c.kind]) for c, result in zip(finding.controls, results, strict=True)]
     items += [_control(r, "Beaten" if r.passed else "Not beaten", "a rival") for r in finding.rivals]
     summary = f"{results.count('Passed')} of {len(results)} controls passed"
-    return f'<details class="cx-controls"><summary>{summary}</summary><ul>{"".join(items)}</ul></details>'
+    listed = f'<details class="cx-controls"><summary>{summary}</summary><ul>{"".join(items)}</ul></details>'
+    return note + listed
 
 
 def _control(control: Control, result: str, duty: str) -> str:

@@ -66,8 +66,10 @@ def browser(
     caption: str = "",
     highlight: str | None = None,
     center: float = 0.0,
-    max_rows: int = 30,
+    max_rows: int | None = 30,
     max_characters: int = 2000,
+    filters: Sequence[str] = (),
+    link: str | None = None,
 ) -> Shown[Html]:
     """Show transcripts as a list under `caption`, each line of which unfolds to its text.
 
@@ -84,7 +86,7 @@ def browser(
     if summary is None:
         summary = [name for name in frame if name not in {*body, "offsets", "scores"}][:4] or body[:1]
     summary = [summary] if isinstance(summary, str) else summary
-    rows = frame.head(max_rows).to_dict("records")
+    rows = frame.iloc[:max_rows].to_dict("records")
     limit = _widest(np.concatenate([row["scores"] for row in rows]), center) if highlight else 0.0
 
     def field(row: Mapping, name: str) -> str:
@@ -99,7 +101,7 @@ def browser(
         markup += f'<details class="cx-transcript"><summary>{escape(line)}</summary>{fields}</details>'
     if highlight:
         markup += _legend(center, limit)
-    if len(frame) > max_rows:
+    if max_rows is not None and len(frame) > max_rows:
         markup += note(f"The first {max_rows:,} of {len(frame):,}.")
     return present(Html(markup, "\n".join(lines)))
 

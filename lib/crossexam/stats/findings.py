@@ -59,6 +59,11 @@ class Finding:
     """Stored by version 0.1, which corrected published data and the run's own as one family."""
     on_stand_ins: bool = False
     """Measured on bundled data, which may have taken the place of a user's file."""
+    sentence: str = ""
+    """The result in words, whatever the verdict. `{value}` stands for the estimate, `{size}` for its distance
+    from `null`, `{n}` for its n, and `{more|fewer}` for the first word above `null` or the second below it."""
+    measure: str = ""
+    """What the number is. For a difference, what is taken from what: "China minus other countries"."""
 
     def __post_init__(self) -> None:
         for name, allowed in _CHOICES.items():

@@ -6,6 +6,7 @@ from dataclasses import replace
 from crossexam.stats import Finding
 
 _CLAIM = re.compile(r"(?:(?P<lead>[^,]+), )?[Tt]he (?:model|subject) (?P<rest>.+)")
+_SUBJECT = re.compile(r"\b([Tt])he (?:model|subject)\b")
 
 
 def about_organism(finding: Finding, predicate: str = "") -> Finding:
@@ -14,7 +15,12 @@ def about_organism(finding: Finding, predicate: str = "") -> Finding:
     `predicate` continues "The trained organism", for a claim that cannot be reworded by rule.
     """
     words = f"The trained organism {predicate}" if predicate else _reworded(finding.claim)
-    return replace(finding, id=f"organism_{finding.id}", claim=words, primary=False, worse=None)
+    sentence = _SUBJECT.sub(r"\1he trained organism", finding.sentence, count=1)
+    if finding.sentence and "trained organism" not in sentence:
+        raise ValueError(f"This sentence is not about the model or the subject: {sentence}")
+    return replace(
+        finding, id=f"organism_{finding.id}", claim=words, sentence=sentence, primary=False, worse=None
+    )
 
 
 def _reworded(text: str) -> str:

@@ -1,0 +1,91 @@
+"""A finding in words that can be repeated to a colleague: who did what, by how much, and how sure we are."""
+
+import re
+
+from crossexam.display.numbers import format_number
+from crossexam.stats import Finding
+
+_FIELD = re.compile(r"\{(value|size|n)\}")
+_SIDES = re.compile(r"\{([^{}|]+)\|([^{}|]+)\}")
+
+
+def result(finding: Finding) -> str:
+    """What was measured, and how sure it is. A number that failed its controls is not repeated."""
+    estimate, claim = finding.estimate, f"“{finding.claim.rstrip('.')}”"
+    if finding.verdict == "instrument failed":
+        return f"The instrument failed its own test, so nothing follows about the claim {claim}."
+    if estimate.value != estimate.value:
+        return f"There was no data with which to test the claim {claim}."
+    values = {
+        "value": _number(finding, estimate.value),
+        "size": _number(finding, abs(estimate.value - finding.null)),
+        "n": format_number(estimate.n),
+    }
+    if finding.sentence:
+        worded = _SIDES.sub(lambda sides: sides[1 + (estimate.value < finding.null)], finding.sentence)
+        said = _FIELD.sub(lambda field: values[field[1]], worded)
+    else:
+        said = f"The test of the claim {claim} gave {_with_unit(finding, values['value'])}."
+    return f"{said} {_how_sure(finding)}".strip()
+
+
+def reason(finding: Finding) -> str:
+    return f"{finding.reason} {finding.missing or ''}".strip()
+
+
+def measured(finding: Finding) -> str:
+    """The estimate for the record: its interval, its unit, what was subtracted from what, and n."""
+    estimate = finding.estimate
+    if estimate.value != estimate.value:
+        return "Not measured, for lack of data"
+    signed = finding.null == 0 and not _is_rate(finding)
+    value, low, high = (_number(finding, x, signed) for x in (estimate.value, estimate.low, estimate.high))
+    interval = f"[{low}, {high}]" if estimate.has_interval else "(no interval)"
+    sample = "" if estimate.n is None else f"; n = {estimate.n:,}"
+    return (
+        f"{value} {interval} {finding.unit}".rstrip()
+        + f", {finding.measure}" * bool(finding.measure)
+        + sample
+    )
+
+
+def _how_sure(finding: Finding) -> str:
+    estimate = finding.estimate
+    if not estimate.has_interval:
+        return ""
+    if sides := _SIDES.search(finding.sentence):
+        ends = [estimate.low - finding.null, estimate.high - finding.null]
+        above, below = sides.groups()
+        low, high = (_number(finding, abs(end)) for end in ends)
+        if ends[0] < 0 < ends[1]:
+            span = f"{_with_unit(finding, low)} {below} and {high} {above}"
+        elif ends[0] >= 0:
+            span = f"{low} and {_with_unit(finding, high)} {above}"
+        else:
+            span = f"{high} and {_with_unit(finding, low)} {below}"
+        return f"The true difference is probably between {span}."
+    low, high = _number(finding, estimate.low), _number(finding, estimate.high)
+    if finding.unit == "AUROC":
+        return f"The true AUROC is probably between {low} and {high}, where chance is 0.5."
+    if _is_rate(finding):
+        span = f"under {high}%" if estimate.low == 0 else f"between {low}% and {high}%"
+        return f"The true rate is probably {span}."
+    return f"The true value is probably between {low} and {_with_unit(finding, high)}."
+
+
+def _is_rate(finding: Finding) -> bool:
+    return finding.unit.startswith("%")
+
+
+def _with_unit(finding: Finding, number: str) -> str:
+    unit = "in AUROC" if finding.unit == "AUROC difference" else finding.unit
+    return f"{number}{' ' * (not _is_rate(finding))}{unit}".rstrip()
+
+
+def _number(finding: Finding, value: float, signed: bool = False) -> str:
+    """To about two digits of the interval's larger end, which is all that the interval justifies."""
+    estimate = finding.estimate
+    ends = (estimate.low, estimate.high) if estimate.has_interval else (estimate.value,)
+    largest = max((abs(end) for end in ends if abs(end) < float("inf")), default=abs(estimate.value))
+    places = 0 if largest >= 10 else 1 if largest > 1 else 2 if largest >= 0.05 or not largest else 3
+    return format_number(value, f"{'+' * signed},.{places}f")
