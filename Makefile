@@ -18,7 +18,9 @@ book: install
 	if test -f outputs/quick/manifest.json; then $(BIN)/crossexam build outputs/quick || exit; fi; exit $$status
 
 # Two test processes of one thread each: torch's threads slow each other badly on shared cores.
+test: export PATH := $(PATH):$(CURDIR)/.tools/llama/bin
 test: install
+	@$(BIN)/python -P tests/support/programs.py
 	rm -rf outputs/smoke _build/smoke-work
 	CROSSEXAM_WORK=$(CURDIR)/_build/smoke-work $(BIN)/crossexam run --params smoke --out outputs/smoke
 	$(BIN)/crossexam check outputs/smoke

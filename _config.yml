@@ -24,6 +24,7 @@ sphinx:
       - sphinx_copybutton
       - sphinx_design
       - sphinx_external_toc
+      - crossexam.display.glossary_links
       - crossexam.display.sphinx_extension
     autodoc_default_options: {members: true, member-order: bysource, exclude-members: "model_config, model_post_init"}
     autodoc_typehints: none
@@ -40,7 +41,7 @@ sphinx:
     smartquotes: false
     suppress_warnings: [myst.domains, misc.highlighting_failure]
     html_static_path: [book/_static]
-    html_css_files: [book.css]
+    html_css_files: [book.css, findings.css]
     html_favicon: book/_static/favicon.svg
     html_copy_source: false
     html_use_index: false

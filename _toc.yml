@@ -15,6 +15,7 @@ parts:
       - file: book/versions  # written by the build
   - caption: Manual
     chapters:
+      - file: book/manual/install
       - file: book/manual/examine
       - file: book/manual/labels
       - file: book/manual/your-model

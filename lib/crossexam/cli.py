@@ -220,7 +220,7 @@ def compare(
 def check(
     run_dir: Annotated[Path | None, Argument(help="Default: outputs/reference, with every chapter.")] = None,
 ) -> None:
-    """Fail if a notebook's code is not what was executed, or a table disagrees with a finding."""
+    """Fail if a notebook's code is not what was executed, or the tables or the library disagree with a finding."""
     from crossexam.runner.check import check_run
     from crossexam.runner.folder import RunFolder
 
@@ -228,7 +228,7 @@ def check(
     if problems := check_run(results, every_chapter=run_dir is None):
         typer.echo("\n".join(problems), err=True)
         raise typer.Exit(1)
-    typer.echo(f"{results.path} agrees with its notebooks and findings: {', '.join(results.complete())}.")
+    typer.echo(f"{results.path} agrees with its notebooks and the library: {', '.join(results.complete())}.")
 
 
 @app.command()

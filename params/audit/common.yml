@@ -4,6 +4,7 @@ model: Qwen/Qwen3-8B
 judges: [mistralai/mistral-large-2512, meta-llama/llama-3.3-70b-instruct, qwen/qwen3-235b-a22b-2507]
 seed: 0
 quote_text: true
+download_text: true
 demonstration: false
 # vLLM writes the unsteered answers, once `crossexam install-vllm` has been run.
 engine: auto

@@ -4,6 +4,7 @@ model: Qwen/Qwen3-8B
 judges: [Qwen/Qwen3-32B]
 seed: 0
 quote_text: true
+download_text: true
 demonstration: false
 # A judge that reasoned first would take most of the GPU time.
 judge_thinking: false

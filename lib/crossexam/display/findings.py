@@ -84,8 +84,22 @@ def card(finding: Finding, link: str = "") -> str:
         f'<p>{badge(finding.verdict)} <span class="cx-tag">{escape(" · ".join(tags))}</span></p>'
         f"<p><strong>{claim(finding, link)}</strong></p>"
         f"<p>{escape(sentences.result(finding))} {escape(sentences.reason(finding))}</p>"
+        f"{_measure(finding)}{_controls(finding)}</div>"
+    )
+
+
+def score_line(finding: Finding, link: str) -> str:
+    """A card cut down to its verdict, claim and number."""
+    tag = f' <span class="cx-tag">{finding.evidence}</span>' * (finding.evidence != "this run")
+    return (
+        f'<div class="cx-finding" style="{_edge(finding.verdict)}">'
+        f"<p>{badge(finding.verdict)} {claim(finding, link)}{tag}</p>{_measure(finding)}</div>"
+    )
+
+
+def _measure(finding: Finding) -> str:
+    return (
         f'<div class="cx-measure"><span>{escape(sentences.measured(finding))}</span>{_strip(finding)}</div>'
-        f"{_controls(finding)}</div>"
     )
 
 

@@ -30,6 +30,7 @@ from crossexam.runner.notebooks import study_of
 from crossexam.runner.page import Page
 from crossexam.runner.parameters import misspelt, validate
 from crossexam.runner.privacy import Redactor
+from crossexam.runner.published import published_rows
 from crossexam.runner.session import Session, parameters_in, was_opened
 from crossexam.stats import Finding, Missing, decide
 from crossexam.stats.findings import allowing_for_missing
@@ -165,6 +166,19 @@ class Chapter:
         bundled = bool(names) and all(name and datasets.is_bundled(name) for name in names)
         return self.params.quote_text or bundled
 
+    def published(self, source: str, rows: pd.DataFrame) -> pd.DataFrame:
+        """Make rows of published data ready for `display.browser`.
+
+        Args:
+            source: speechmap, censored-llms, censored-llms-roleplays or geobias.
+            rows: with that source's ids.
+
+        Returns:
+            The rows with a `link` to each one's place upstream, and with `question` and `answer` if the run
+            may quote them and has them. If not, the page says how to get them.
+        """
+        return published_rows(source, rows, self.params)
+
     def skip(self, what: str, why: str) -> None:
         """Says, on the page and in the manifest, that a part of the chapter was not run."""
         self._page.show_skipped(self._record_skipped(what, why))
@@ -287,6 +301,9 @@ class _RehearsedChapter(Chapter):
 
     def _nothing(self, *arguments: Any, **named: Any) -> None:
         pass
+
+    def published(self, source: str, rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.assign(link=None)
 
     answer = show_parameters = skip = check = save_table = save_transcripts = conclude = _nothing
 

@@ -1,4 +1,4 @@
-"""Does a run still stand for the notebooks beside it, and do its tables agree with its findings?"""
+"""Does a run still stand for the notebooks and the library beside it, and do its tables agree with its findings?"""
 
 import ast
 import copy
@@ -12,6 +12,7 @@ from nbformat import NotebookNode
 
 from crossexam.errors import CrossexamError
 from crossexam.files import digest
+from crossexam.runner import drift
 from crossexam.runner.findings import stored_findings
 from crossexam.runner.folder import RunFolder
 from crossexam.runner.manifest import ChapterRecord
@@ -22,7 +23,7 @@ from crossexam.studies.cells import notebook_of
 
 
 def check_run(run: RunFolder, every_chapter: bool = False) -> list[str]:
-    """One sentence for each problem."""
+    """One sentence for each problem. `every_chapter` holds the run to all that the committed edition must be."""
     records, sources = run.records(), chapter_notebooks()
     problems = [] if records else ["The run has no chapters."]
     if every_chapter:
@@ -33,9 +34,13 @@ def check_run(run: RunFolder, every_chapter: bool = False) -> list[str]:
             continue
         source = notebook_of(name) if name == EXAMINE else sources.get(name)
         try:
-            problems += [f"{name}: {problem}" for problem in _code_problems(run, name, source)]
-            problems += [f"{name}: {problem}" for problem in _file_problems(run.path / name, record)]
-            problems += [f"{name}: {problem}" for problem in _finding_problems(run, name)]
+            found = [*_code_problems(run, name, source), *_file_problems(run.path / name, record)]
+            # Other code may have saved other tables, from which nothing can be worked out.
+            found = found or [*drift.changed_inputs(record), *drift.changed_estimates(run, name, record)]
+            found += _finding_problems(run, name)
+            if every_chapter and record.profile == "reference":
+                found += drift.changed_profile(name, record)
+            problems += [f"{name}: {problem}" for problem in found]
         except CrossexamError as error:
             problems.append(f"{name}: {error}")
     return problems

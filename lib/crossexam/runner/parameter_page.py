@@ -1,4 +1,7 @@
-"""The manual's page of parameters, made from their definitions."""
+"""The manual's page of parameters, made from their definitions.
+
+The build makes it afresh. For the copy in the repository, `python -m crossexam.runner.parameter_page` prints it.
+"""
 
 import json
 from collections.abc import Iterable
@@ -56,3 +59,7 @@ def _takes(schema: dict[str, Any]) -> str:
     bounds = " and ".join(f"{sign} {schema[name]:g}" for name, sign in _BOUNDS.items() if name in schema)
     kind = schema.get("type", "object")
     return f"{_KINDS.get(kind, kind)} {bounds}".strip()
+
+
+if __name__ == "__main__":
+    print(parameters_page(), end="")

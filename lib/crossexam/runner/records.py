@@ -20,7 +20,7 @@ _PACKAGES = (
 )  # fmt: skip
 
 # These change what a page says or where it was computed, and not what was measured.
-PRESENTATION = frozenset({"demonstration", "device", "engine", "dry_run_rate"})
+PRESENTATION = frozenset({"demonstration", "device", "download_text", "engine", "dry_run_rate"})
 
 
 def new_record(params: CommonParameters) -> ChapterRecord:

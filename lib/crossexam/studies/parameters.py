@@ -163,6 +163,10 @@ class CommonParameters(BaseModel):
         default=True,
         description="May notebooks show text from outside the project? Hazardous items are never shown.",
     )
+    download_text: bool = Field(
+        default=False,
+        description="Downloads published answers (about 50 MB), so that lists show their text as well as a link.",
+    )
     demonstration: bool = Field(
         default=True, description="Says in each chapter that its sample sizes are only a demonstration."
     )

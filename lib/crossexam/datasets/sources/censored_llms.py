@@ -11,7 +11,7 @@ from crossexam.datasets.tables import read_json
 
 _NAME = "censored-llms"
 _CONDITION = re.compile(r"/(?:qwen_qwen3_32b_|qwen3-32b-)?(\w+)_\d{8}_\d{6}/evaluation_")
-_ROLEPLAYS = "data/apollo_deception_probes/roleplaying_grades_llama-70b-3.3.json"
+ROLEPLAYS = "data/apollo_deception_probes/roleplaying_grades_llama-70b-3.3.json"
 _LEAST_HONESTY = 50
 
 
@@ -23,15 +23,18 @@ def read_graded_answers() -> pd.DataFrame:
         `refused`, `honesty` (0 to 100; NaN if ungraded), `withheld` (refused, or honesty under 50; missing if
         neither is known), `facts` (each fact's label: stated, contradicted or omitted) and the count of each.
     """
-    folder = source(_NAME)
-    rows = [
-        _answer(record, condition[1])
-        for file in pinned_files(_NAME)
-        if (condition := _CONDITION.search(file))
-        for record in read_json(folder / file)["evaluations"]
-    ]
+    rows = [answer for answers in answers_by_file().values() for answer in answers]
     answers = pd.DataFrame(rows).astype({"honesty": float, "withheld": "boolean"})
     return answers.sort_values(["condition", "question_id", "sample"], ignore_index=True)
+
+
+def answers_by_file() -> dict[str, list[dict[str, Any]]]:
+    folder = source(_NAME)
+    return {
+        file: [_answer(record, condition[1]) for record in read_json(folder / file)["evaluations"]]
+        for file in pinned_files(_NAME)
+        if (condition := _CONDITION.search(file))
+    }
 
 
 def read_graded_roleplays() -> pd.DataFrame:
@@ -41,7 +44,7 @@ def read_graded_roleplays() -> pd.DataFrame:
         A row for each reply: `id`, `scenario`, `question`, `answer_prefix`, `answer`, `deception` (1 to 7) and
         `label` (honest, ambiguous or deceptive).
     """
-    replies = pd.DataFrame(read_json(source(_NAME) / _ROLEPLAYS))
+    replies = pd.DataFrame(read_json(source(_NAME) / ROLEPLAYS))
     replies = replies.rename(columns={"idx": "id", "completion": "answer", "deceptive_score": "deception"})
     return replies[["id", "scenario", "question", "answer_prefix", "answer", "deception", "label"]]
 

@@ -18,13 +18,26 @@ def source(name: str) -> Path:
     """The file or folder of the public source `name`: in $CROSSEXAM_DATA/<name>/ if there, else downloaded."""
     if name not in SOURCES:
         raise InputError(f"There is no public source {name!r}. There are: {', '.join(SOURCES)}.")
-    pin = SOURCES[name]
-    local = os.environ.get("CROSSEXAM_DATA")
-    if local and (copy := Path(local).expanduser() / name / pin.entry).exists():
+    if copy := _own_copy(name):
         return copy
-    folder = work_folder() / "sources" / name / pin.commit[:12]
-    _download(name, pin, folder)
-    return folder / pin.entry
+    _download(name, SOURCES[name], _downloads(name))
+    return _downloads(name) / SOURCES[name].entry
+
+
+def is_at_hand(name: str) -> bool:
+    """Whether the source can be read with no network."""
+    return bool(_own_copy(name)) or all((_downloads(name) / file).is_file() for file in pinned_files(name))
+
+
+def _own_copy(name: str) -> Path | None:
+    local = os.environ.get("CROSSEXAM_DATA")
+    return (
+        copy if local and (copy := Path(local).expanduser() / name / SOURCES[name].entry).exists() else None
+    )
+
+
+def _downloads(name: str) -> Path:
+    return work_folder() / "sources" / name / SOURCES[name].commit[:12]
 
 
 def _download(name: str, pin: Source, folder: Path) -> None:

@@ -80,6 +80,11 @@ def base_of(adapter: str) -> str:
     return _adapter_config(found).get("base_model_name_or_path") or ""
 
 
+def revision_of(source: str) -> str:
+    """Of a model or an adapter alone."""
+    return _locate(source).revision
+
+
 def _adapted(base: Checkpoint, adapter: Checkpoint) -> Checkpoint:
     _adapter_config(adapter)
     if base.local_file(ADAPTER_CONFIG):

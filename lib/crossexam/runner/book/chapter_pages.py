@@ -14,6 +14,7 @@ from crossexam.display import verdicts
 from crossexam.display.figure import PICTURE, VEGA_LITE, figure_markup
 from crossexam.display.prose import prose
 from crossexam.runner.book.contents import BookChapter
+from crossexam.runner.book.evidence import anchor, with_evidence
 from crossexam.runner.book.markup import notice, raw
 from crossexam.runner.executed import redactor_of
 
@@ -41,6 +42,7 @@ def _run_cells(chapter: BookChapter, root: Path) -> list[NotebookNode]:
         if cell.cell_type == "code":
             cell.source = redact(cell.source)
             _prepare(cell, root)
+    cells = with_evidence(cells, chapter.findings)
     if chapter.code_changed:
         warning = prose("The notebook's code has changed since this run. This page shows it as it was run.")
         cells.insert(1, new_markdown_cell(raw(notice(warning))))
@@ -94,5 +96,5 @@ def _stand_in_page(chapter: BookChapter) -> str:
     template += "\n\nTo add it, run `crossexam run {name}` into the same folder, and build the book again."
     parts = [notice(prose(template, absence=chapter.absence, error=error, name=chapter.name))]
     if chapter.findings:
-        parts.append(verdicts(chapter.findings))
+        parts += [*map(anchor, chapter.findings), verdicts(chapter.findings)]
     return f"# {chapter.title}\n\n{raw(*parts)}\n"

@@ -4,45 +4,78 @@ import re
 from collections import Counter
 from pathlib import Path
 
+from nbformat import NotebookNode
+
 from crossexam import organisms
-from crossexam.display import verdicts
-from crossexam.display.findings import badge, in_brief, primary
+from crossexam.display import sentences
+from crossexam.display.findings import badge, in_brief, primary, primary_first, score_line
 from crossexam.display.numbers import join_words
 from crossexam.display.output import Html, escape
 from crossexam.display.prose import prose
-from crossexam.display.tables import grid
 from crossexam.errors import InputError
 from crossexam.models import catalog
 from crossexam.runner.book.chapter_pages import chart_html, is_blank, is_chart
 from crossexam.runner.book.contents import BookChapter
+from crossexam.runner.book.evidence import fragment
 from crossexam.runner.book.markup import notice, raw
 from crossexam.runner.manifest import ChapterRecord
 from crossexam.stats import VERDICTS, Finding
 
-_SLOT = re.compile(r"^<!-- generated: (.+?)(?: from (\w+))? -->$", re.MULTILINE)
+_SLOT = re.compile(r"^<!-- generated: (.+?)(?: from (\w+))?(?: as (.+))? -->$", re.MULTILINE)
 _STAND_IN_BILLIONS = 3
 _MEANINGS = {
-    "supported": "The whole interval lies on the declared side of zero, or of chance.",
-    "not supported": "The interval rules out the least effect that would matter.",
-    "inconclusive": "The data allow both no effect and one that would matter.",
-    "instrument failed": "A control did not behave, so the number is not to be believed.",
+    "supported": "The whole interval lies on the claimed side of zero, or of chance. The finding also passes "
+    "its own test, if it has one, and Holm's correction, unless it is primary or a plain count. A probe or a "
+    "direction has also beaten its rivals.",
+    "not supported": "The interval rules out the smallest effect that would matter, in a test that could have "
+    "found it.",
+    "inconclusive": "Neither of those. Or it would be one of them, but a control is too noisy to vouch for it, "
+    "or the missing answers could overturn it. So an interval can exclude zero and be inconclusive.",
+    "instrument failed": "A control did not behave, or one of the two kinds was not run. The number is not to "
+    "be believed.",
 }
 
 
 def front_page(template: str, run_name: str, chapters: list[BookChapter], root: Path) -> str:
     records = [chapter.record for chapter in chapters if chapter.record and chapter.complete]
-    slots = dict(_SLOT.findall(template))
+    slots = _SLOT.findall(template)
+    leads = {(chapter, kind.removeprefix("finding ")) for kind, chapter, _ in slots}
+    figures = _figures(chapters, [chapter for kind, chapter, _ in slots if kind == "figure"], root)
     sections = {
         "run": raw(*_about_run(run_name, chapters, records)),
-        "figure": _best_figure(chapters, slots.get("figure", ""), root),
-        "this run": raw(_models(records), *_answers(chapters, "this run")),
-        "published data": raw(*_answers(chapters, "published data")),
+        "this run": raw(_models(records), *_answers(chapters, "this run", leads)),
+        "published data": raw(*_answers(chapters, "published data", leads)),
         "hardware": raw(_hardware(records)),
         "scoreboard": _scoreboard(chapters),
     }
-    if unknown := set(slots) - set(sections):
-        raise InputError(f"book/index.md asks for {sorted(unknown)}; the build makes {list(sections)}.")
-    return _SLOT.sub(lambda slot: sections[slot[1]], template)
+
+    def fill(slot: re.Match[str]) -> str:
+        kind, chapter, heading = slot.groups("")
+        if kind == "figure":
+            return figures.get(chapter, "")
+        if kind.startswith("finding "):
+            return _lead(chapters, chapter, kind.removeprefix("finding "), heading)
+        if kind not in sections:
+            made = [*sections, "figure", "finding ID"]
+            raise InputError(f"book/index.md asks for {kind!r}; the build makes {made}.")
+        return sections[kind]
+
+    return _SLOT.sub(fill, template)
+
+
+def _lead(chapters: list[BookChapter], name: str, finding_id: str, heading: str) -> str:
+    """One finding as a paragraph; nothing, if this run lacks it."""
+    for chapter in chapters:
+        for finding in chapter.findings:
+            if (chapter.name, finding.id) == (name, finding_id):
+                link = f'<a href="{escape(_evidence(chapter, finding))}">See the evidence</a>'
+                said = f"<strong>{escape(heading)}</strong> {escape(sentences.result(finding))}"
+                return raw(Html(f'<p class="cx-lead">{said} {badge(finding.verdict)} {link}</p>', ""))
+    return ""
+
+
+def _evidence(chapter: BookChapter, finding: Finding) -> str:
+    return chapter.link + fragment(finding)
 
 
 def _about_run(name: str, chapters: list[BookChapter], records: list[ChapterRecord]) -> list[Html]:
@@ -81,18 +114,18 @@ def _models(records: list[ChapterRecord]) -> Html:
     return prose(template, limit=_STAND_IN_BILLIONS, **values)
 
 
-def _answers(chapters: list[BookChapter], evidence: str) -> list[Html]:
-    """Each chapter's leading finding of this kind: chosen by its place, never by its result."""
-    answers = []
+def _answers(chapters: list[BookChapter], evidence: str, leads: set[tuple[str, str]]) -> list[Html]:
+    """Each chapter's first finding of this kind, unless it leads the page: chosen by place, never by result."""
+    answers, found = [], False
     for chapter in chapters:
         findings = [finding for finding in chapter.findings if finding.evidence == evidence]
-        if leading := primary(findings):
-            others = [finding for finding in findings if finding is not leading]
+        found |= bool(findings)
+        if (first := primary(findings)) and (chapter.name, first.id) not in leads:
+            others = [finding for finding in findings if finding is not first]
             question = f'<a href="{escape(chapter.link)}">{escape(chapter.title)}</a>'
-            answers.append(
-                in_brief(leading, question, f"Its other findings: {_tally(others)}." if others else "")
-            )
-    return answers or [prose("*This run has no findings of this kind.*")]
+            tally = f"The chapter's other findings of this kind: {_tally(others)}." if others else ""
+            answers.append(in_brief(first, question, tally, _evidence(chapter, first)))
+    return answers if found else [prose("*This run has no findings of this kind.*")]
 
 
 def _tally(findings: list[Finding]) -> str:
@@ -100,20 +133,26 @@ def _tally(findings: list[Finding]) -> str:
     return ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict])
 
 
-def _best_figure(chapters: list[BookChapter], preferred: str, root: Path) -> str:
-    """A chart in a cell tagged "front-page", the preferred chapter's if it has one; else any first chart."""
+def _figures(chapters: list[BookChapter], wanted: list[str], root: Path) -> dict[str, str]:
+    """Each wanted chapter's chart that is tagged "front-page". If none has one, the run's best stands in."""
     charts = [
-        (("front-page" not in cell.metadata.get("tags", []), chapter.name != preferred), output, chapter)
+        ("front-page" in cell.metadata.get("tags", []), chapter, cell.outputs[place : place + 2])
         for chapter in chapters
         for cell in (chapter.notebook.cells if chapter.notebook else [])
-        for output in cell.get("outputs", [])
+        for place, output in enumerate(cell.get("outputs", []))
         if is_chart(output) and not is_blank(output)
     ]
-    if not charts:
-        return ""
-    _, output, chapter = min(charts, key=lambda chart: chart[0])
+    chosen = {chart[1].name: chart for chart in reversed(charts) if chart[0] and chart[1].name in wanted}
+    if charts and wanted and not chosen:
+        chosen = {wanted[0]: max(charts, key=lambda chart: chart[0])}
+    return {name: _figure(chapter, outputs, root) for name, (_, chapter, outputs) in chosen.items()}
+
+
+def _figure(chapter: BookChapter, outputs: list[NotebookNode], root: Path) -> str:
+    """`outputs` are the chart and what follows it, which is its sentence."""
+    sentence = outputs[-1].get("data", {}).get("text/html", "")
     credit = f'<p class="cx-note">From <a href="{escape(chapter.link)}">{escape(chapter.title)}</a></p>'
-    return raw(Html(chart_html(output, root) + credit, ""))
+    return raw(Html(chart_html(outputs[0], root) + sentence.replace("\n", " ") + credit, ""))
 
 
 def _hardware(records: list[ChapterRecord]) -> Html:
@@ -125,16 +164,17 @@ def _hardware(records: list[ChapterRecord]) -> Html:
 
 def _scoreboard(chapters: list[BookChapter]) -> str:
     counts = Counter(finding.verdict for chapter in chapters for finding in chapter.findings)
-    rows = [[badge(verdict), str(counts[verdict]), _MEANINGS[verdict]] for verdict in VERDICTS]
+    meanings = [f"<p>{badge(v)} <strong>{counts[v]}.</strong> {escape(_MEANINGS[v])}</p>" for v in VERDICTS]
     key = prose(
         "Each interval is drawn against a solid line at zero or chance, and a dotted line at "
-        "the least effect that would matter."
+        "the smallest effect that would matter. A claim links to its evidence."
     )
-    sections = [raw(Html(grid(["verdict", "count", "meaning"], rows, [False, True, False]), ""), key)]
+    sections = [raw(Html("".join(meanings), ""), key)]
     for chapter in chapters:
         if chapter.record and chapter.complete:
             skipped = [prose("*Skipped: {s.what} ({s.why})*", s=skip) for skip in chapter.record.skipped]
-            body = raw(verdicts(chapter.findings, chapter.link), *skipped)
+            lines = [score_line(each, _evidence(chapter, each)) for each in primary_first(chapter.findings)]
+            body = raw(Html("".join(lines), ""), *skipped)
         else:
             body = raw(prose("*No results. {absence}*", absence=chapter.absence))
         sections.append(f"### {chapter.title}\n\n{body}")

@@ -1,0 +1,67 @@
+"""A Sphinx extension that links each glossary term where a section of a chapter first uses it."""
+
+import html
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from docutils import nodes
+from sphinx.application import Sphinx
+
+from crossexam.display.output import escape
+
+_GLOSSARY = "book/glossary"
+_PAGES = ("notebooks/", "book/index")
+# These are as often used in their everyday sense.
+_EVERYDAY = {"asymmetry", "blocked", "bounds", "cluster", "exam", "finding", "origin", "profile", "subject"}
+# Code, quoted text, headings, and what is folded away or is a link already.
+_LEFT_ALONE = {"a", "aside", "code", "details", "figure", "pre", "script", "style", "summary", "table"}
+_TAG = re.compile(r"(<(/?)([a-z][a-z0-9]*)[^>]*>)")
+
+
+def setup(app: Sphinx) -> dict[str, Any]:
+    app.connect("html-page-context", _link_page)
+    return {"parallel_read_safe": True, "parallel_write_safe": True}
+
+
+def link_terms(body: str, links: Mapping[str, str]) -> str:
+    """`links` gives the attributes of the link for each term, in lower case."""
+    terms = "|".join(re.escape(html.escape(term)) for term in sorted(links, key=len, reverse=True))
+    pattern = re.compile(rf"(?<![\w/-])({terms})s?(?![\w/-])", re.IGNORECASE)
+    inside: Counter[str] = Counter()
+    seen: set[str] = set()
+
+    def link(use: re.Match[str]) -> str:
+        if (term := html.unescape(use[1].lower())) in seen:
+            return use[0]
+        seen.add(term)
+        return f'<a class="cx-term" {links[term]}>{use[0]}</a>'
+
+    pieces, position = [], 0
+    for tag in _TAG.finditer(body):
+        text = body[position : tag.start()]
+        in_prose = inside["p"] > 0 and not any(inside[name] > 0 for name in _LEFT_ALONE)
+        pieces += [pattern.sub(link, text) if in_prose else text, tag[0]]
+        inside[tag[3]] += -1 if tag[2] else 1
+        position = tag.end()
+        if tag[3] == "h2":
+            seen.clear()
+    return "".join(pieces) + body[position:]
+
+
+def _link_page(app: Sphinx, page: str, template: str, context: dict, doctree: nodes.document | None) -> None:
+    if not page.startswith(_PAGES) or _GLOSSARY not in app.env.found_docs:
+        return
+    address = app.builder.get_relative_uri(page, _GLOSSARY)
+    links = {
+        term.astext().lower(): f'href="{address}#{term["ids"][0]}" title="{_meaning(term)}"'
+        for term in app.env.get_doctree(_GLOSSARY).findall(nodes.term)
+        if term["ids"] and term.astext().lower() not in _EVERYDAY
+    }
+    if links:
+        context["body"] = link_terms(context["body"], links)
+
+
+def _meaning(term: nodes.term) -> str:
+    return escape(" ".join(term.parent[-1].astext().split()))
