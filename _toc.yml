@@ -23,7 +23,7 @@ parts:
       - file: book/manual/api
       - file: book/manual/your-data
       - file: book/manual/command-line
-      - file: book/manual/parameters  # written by the build
+      - file: book/manual/parameters
       - file: book/manual/python
       - file: book/manual/reference
       - file: book/manual/recipes

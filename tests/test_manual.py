@@ -1,9 +1,17 @@
 import re
 import runpy
+import subprocess
+import sys
+from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
+import nbformat
 import pandas as pd
+from markdown_it import MarkdownIt
+
+from crossexam.runner.parameter_page import parameters_page
 
 ROOT = Path(__file__).parents[1]
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -43,3 +51,40 @@ def test_every_interval_in_the_readme_is_a_finding_of_the_reference_edition():
         rounding = 0.5 * 10 ** -len(figures[0].partition(".")[2]) + 1e-9
         gaps = findings[["value", "low", "high"]] - [float(figure) for figure in figures]
         assert (gaps.abs() <= rounding).all(axis=1).any(), figures
+
+
+def test_the_page_of_parameters_is_current():
+    page = (ROOT / "book" / "manual" / "parameters.md").read_text(encoding="utf-8")
+    assert page == parameters_page(), "python -m crossexam.runner.parameter_page > book/manual/parameters.md"
+
+
+def test_no_link_is_dead_in_the_repository():
+    """The build writes some pages, so its own check of links does not show this."""
+    pages = {
+        path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *ROOT.glob("book/**/*.md")]
+    }
+    for path in ROOT.glob("notebooks/*.ipynb"):
+        pages[path] = "\n\n".join(c.source for c in nbformat.read(path, 4).cells if c.cell_type == "markdown")
+    tokens = {path: MarkdownIt().enable("table").parse(text) for path, text in pages.items()}
+
+    def anchors(path):
+        headings = [text.content for tag, text in pairwise(tokens[path]) if tag.type == "heading_open"]
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    dead = []
+    for path, page in tokens.items():
+        for token in (child for token in page for child in token.children or []):
+            link = urlsplit(token.attrs.get("href") or token.attrs.get("src") or "")
+            target = (path.parent / link.path).resolve() if link.path else path
+            if not link.scheme and (
+                not target.exists() or (link.fragment and link.fragment not in anchors(target))
+            ):
+                dead.append(f"{path.name}: {link.geturl()}")
+    assert not dead
+
+
+def test_make_test_says_how_to_get_a_missing_program():
+    script = ROOT / "tests" / "support" / "programs.py"
+    nothing = {"PATH": "", "PLAYWRIGHT_BROWSERS_PATH": str(ROOT / "no such folder")}
+    ran = subprocess.run([sys.executable, "-P", script], env=nothing, capture_output=True, text=True)
+    assert ran.returncode == 1 and "install chromium" in ran.stderr and "conda-forge 'llama.cpp" in ran.stderr

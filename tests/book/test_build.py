@@ -37,19 +37,21 @@ def test_the_scoreboard_holds_the_findings_of_complete_chapters_only(small_book)
     front = read(small_book, "book/index.html")
     assert "Chapters complete: 1 of 3" in front and "only a demonstration" in front
     assert front.count('class="cx-finding"') == 4
-    assert front.count('<strong><a href="../notebooks/01_probe_replication.html">') == 4 + 2
+    chapter = read(small_book, "notebooks/01_probe_replication.html")
+    for name in "abcd":
+        assert f"01_probe_replication.html#evidence-{name}" in front and f'id="evidence-{name}"' in chapter
 
 
 def test_the_front_page_keeps_stand_ins_apart_from_published_data(small_book):
     front = read(small_book, "book/index.html")
     own, published = (
-        section(front, "in-this-run-s-models"),
-        section(front, "in-the-published-data-of-large-models"),
+        section(front, "what-this-run-s-models-do"),
+        section(front, "what-large-models-do"),
     )
     assert "tiny/model is a <strong>small stand-in" in own
     assert "The probe carries over" in own and "The probe carries over" not in published
     assert "Length alone tells" in published and "Length alone tells" not in own
-    assert "Does the probe still tell" in section(front, "what-was-found")
+    assert "Does the probe still tell" in published
 
 
 def test_versions_and_parameters_are_generated(small_book):
@@ -74,7 +76,6 @@ def test_changed_code_is_neither_run_nor_shown_and_a_dead_link_is_an_error(
     notebook = nbformat.read(source, as_version=4)
     notebook.cells.append(nbformat.v4.new_code_cell(f"open({str(trace)!r}, 'w')  # brand new"))
     nbformat.write(notebook, source)
-    Path("book/manual").mkdir()
     Path("book/manual/mine.md").write_text("# Mine\n\n[Gone](gone.md)\n")
 
     with pytest.raises(CrossexamError, match=r"book/manual/mine\.md.*gone\.md"):

@@ -59,9 +59,12 @@ def make_working_copy(folder):
     shutil.copytree(shipped_root() / "book" / "_static", folder / "book" / "_static")
     for name in ("_config.yml", "book/index.md"):
         shutil.copy(shipped_root() / name, folder / name)
+    (folder / "book" / "manual").mkdir()
+    for name in ("manual/install", "manual/examine", "methods"):  # The front page links to these.
+        (folder / "book" / f"{name}.md").write_text("# A page\n\n## Was it fixed in advance?\n")
     (folder / "_toc.yml").write_text(
         "format: jb-book\nroot: book/index\nchapters:\n"
-        "- glob: notebooks/*\n- glob: book/manual/*\n- file: book/versions\n"
+        "- glob: notebooks/*\n- glob: book/manual/*\n- file: book/methods\n- file: book/versions\n"
     )
     (folder / "params").mkdir()
     (folder / "params" / "models.yml").write_text("models:\n  tiny/model: {total_b: 0.1}\n")

@@ -1,0 +1,70 @@
+"""A published row leads to its own line upstream, and shows its text only where the run may."""
+
+import json
+from urllib.parse import unquote
+
+import pandas as pd
+import pytest
+
+from crossexam.datasets import bundled
+from crossexam.datasets.sources import download, upstream
+from crossexam.errors import InputError
+from crossexam.runner.published import published_rows
+from crossexam.studies.parameters import CommonParameters
+
+TABLES = {
+    "speechmap": "speechmap_labels",
+    "censored-llms": "censored_llms_labels",
+    "censored-llms-roleplays": "censored_llms_roleplays",
+}
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_every_bundled_row_has_a_link_of_its_own(name):
+    links = upstream.with_links(name, bundled(TABLES[name]))["link"]
+    assert links.notna().all() and links.is_unique
+
+
+def test_a_link_leads_to_the_line_that_holds_the_answer(shared_data, monkeypatch):
+    monkeypatch.setenv("CROSSEXAM_DATA", str(shared_data))
+    assert upstream.all_places().equals(pd.read_csv(upstream.PLACES, dtype={"key": str}))
+    for name, table in TABLES.items():
+        rows = bundled(table).query("answer_chars > 100").sample(8, random_state=0)
+        for row in published_rows(name, rows, CommonParameters()).itertuples():
+            file, line = unquote(row.link).split("/", 7)[7].split("#L")
+            lines = (shared_data / name.removesuffix("-roleplays") / file).read_bytes().split(b"\n")
+            record = b"".join(lines[int(line) - 1 :][: 1 if name == "speechmap" else 8]).decode()
+            ending = row.answer[-30:]
+            assert len(row.answer) == row.answer_chars
+            assert any(json.dumps(ending, ensure_ascii=plain)[1:-1] in record for plain in (True, False))
+
+
+@pytest.mark.parametrize(
+    ("settings", "tries"),
+    [({}, False), ({"quote_text": False, "download_text": True}, False), ({"download_text": True}, True)],
+)
+def test_text_is_fetched_only_when_asked_for_and_a_failure_keeps_the_links(
+    monkeypatch, capsys, settings, tries
+):
+    def refuse(*arguments):
+        raise InputError("Could not get it.")
+
+    monkeypatch.setattr(download, "_download", refuse)
+    rows = published_rows(
+        "censored-llms", bundled("censored_llms_labels").head(2), CommonParameters(**settings)
+    )
+    assert rows["link"].notna().all() and "answer" not in rows
+    assert ("Could not get it" if tries else "download_text=true") in capsys.readouterr().out
+
+
+def test_the_committed_edition_shows_no_text_even_where_it_is_at_hand(shared_data, monkeypatch):
+    monkeypatch.setenv("CROSSEXAM_DATA", str(shared_data))
+    rows = published_rows(
+        "speechmap", bundled("speechmap_labels").head(2), CommonParameters(quote_text=False)
+    )
+    assert "answer" not in rows and "question" not in rows
+
+
+def test_rows_without_their_ids_are_refused():
+    with pytest.raises(InputError, match="lack question_id"):
+        upstream.with_links("speechmap", pd.DataFrame({"model": ["a"]}))
