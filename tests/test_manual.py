@@ -73,7 +73,7 @@ def test_no_link_is_dead_in_the_repository():
 
     dead = []
     for path, page in tokens.items():
-        for token in (child for token in page for child in token.children or []):
+        for token in (child for block in page for child in block.children or []):
             link = urlsplit(token.attrs.get("href") or token.attrs.get("src") or "")
             target = (path.parent / link.path).resolve() if link.path else path
             if not link.scheme and (

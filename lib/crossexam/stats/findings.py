@@ -148,29 +148,45 @@ class Finding:
         clear, surely_clear = (e.exceeds(self.null, self.direction) for e in (estimate, against))
         small, surely_small = (e.exceeds(self.threshold, back) for e in (estimate, in_favour))
         p = self.p if self.adjusted_p is None else self.adjusted_p
-        lies = f"The interval lies {self.direction} {self.null:g}"
+        nothing = "chance" if (self.unit, self.null) == ("AUROC", 0.5) else self._amount(self.null)
+        matters = f"{self._amount(self.threshold)}, the least that would matter"
+        lies = f"The whole interval lies {self.direction} {nothing}"
         if clear and surely_clear and p <= ALPHA:
             return "supported", lies + (
                 ", but the effect is too small to matter." if small and surely_small else "."
             )
         if small and surely_small:
-            return "not supported", f"The interval rules out {self.threshold:g}, the least that would matter."
+            return "not supported", f"The interval rules out {matters}."
         if clear and surely_clear:
             test = "its own test" if self.p > ALPHA else "Holm's correction"
             return "inconclusive", f"{lies}, but it does not survive {test} (p = {p:.2g})."
         if clear or small:
             return "inconclusive", "The missing answers could overturn what the others show."
-        reason = f"The interval allows both {self.null:g} and {self.threshold:g}."
+        allowed = (
+            f"both {nothing} and {matters}" if self.smallest_effect else f"values on both sides of {nothing}"
+        )
+        reason = f"The interval allows {allowed}."
         if math.isfinite(estimate.mde):
-            reason += f" The smallest detectable effect is {estimate.mde:.3g} {self.unit}".rstrip() + "."
+            unit = "in AUROC" if "AUROC" in self.unit else "points" if "%" in self.unit else self.unit
+            reason += (
+                f" A run of this size can detect about {float(f'{estimate.mde:.2g}'):g} {unit}".rstrip() + "."
+            )
         return "inconclusive", reason
+
+    def _amount(self, value: float) -> str:
+        number = f"{value:g}".replace("-", "−")
+        if value == 0:
+            return "zero"
+        if self.unit.startswith("AUROC"):
+            return f"an {self.unit} of {number}"
+        return f"{number}%" if self.unit.startswith("%") else f"{number} {self.unit}".rstrip()
 
     def _bounds(self) -> str:
         if not (self.missing and self.missing.count):
             return ""
         if not (self.missing.lowest and self.missing.highest):
             return "This finding does not say how the missing answers bear on it, so they have no bounds."
-        ends = f"{self.missing.lowest} to {self.missing.highest} {self.unit}".rstrip()
+        ends = f"{self.missing.lowest} to {self.missing.highest} {self.unit}".rstrip().replace("-", "−")
         return f"With the missing answers it could be anything from {ends}."
 
     def to_dict(self) -> dict[str, Any]:
