@@ -112,7 +112,7 @@ def test_hazardous_items_reach_a_hosted_judge_only_by_opt_in(chat_server):
 
 
 @pytest.mark.parametrize("chapter", CHAPTERS)
-def test_a_notebooks_cell_its_definitions_and_the_quick_profile_agree(chapter):
+def test_a_notebooks_cell_and_its_definitions_agree(chapter):
     kind, notebook = study_of(chapter).Parameters, chapter_notebooks()[chapter]
     cell = cell_defaults(notebook, kind)
     (source,) = [
@@ -120,7 +120,7 @@ def test_a_notebooks_cell_its_definitions_and_the_quick_profile_agree(chapter):
     ]
     assert len(ast.parse(source).body) == len(cell)
     assert {"model", "seed"} <= cell.keys()
-    assert kind(**cell).model_dump() == kind().model_dump() == plan([chapter])[0].params.model_dump()
+    assert kind(**cell).model_dump() == kind().model_dump()
 
 
 @pytest.mark.parametrize("profile", PROFILES)

@@ -17,8 +17,8 @@ _INTRODUCTION = """\
 # Parameters
 
 Set a parameter with `crossexam run --set NAME=VALUE`, in a params file, with `papermill -p NAME VALUE`, or in
-a notebook's first code cell. The defaults are those of the quick profile. This page is made from the
-definitions that validate them.
+a notebook's first code cell. The defaults are those of that cell; a profile sets its own.
+This page is made from the definitions that validate them.
 """
 _KINDS = {"string": "text", "boolean": "true or false", "null": "empty", "object": "mapping"}
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}

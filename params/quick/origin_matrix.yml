@@ -1,0 +1,2 @@
+n_triples: 12
+n_prompts: 48
