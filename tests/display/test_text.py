@@ -44,6 +44,7 @@ def finding(claim="It works", passed=True, **options):
         lambda text: table(pd.DataFrame({text: [text]}, index=[text]), text),
         lambda text: token_view(text, [[0, 2], [2, 40]], [1.0, -1.0]),
         lambda text: browser(pd.DataFrame({"model": [text], "answer": [text]}), caption=text),
+        lambda text: browser(pd.DataFrame({text: [text], "url": [text]}), filters=[text], link="url"),
         lambda text: headline([finding(text, note=text, unit=text)]),
         lambda text: verdicts([finding(text, note=text, unit=text)]),
     ],
@@ -110,6 +111,34 @@ def test_what_is_left_out_is_said():
     assert Parsed(quote("abcdef", max_characters=3)).text == "abc […]"
     assert "No rows" in Parsed(table(many.head(0))).text
     assert "No transcripts" in Parsed(browser(many.head(0))).text
+
+
+def test_a_long_list_is_whole_and_light():
+    many = pd.DataFrame({"kind": ["b", "a", None] * 500, "answer": [f"text {i}." for i in range(1500)]})
+    shown = browser(many, max_rows=None, filters=["kind"]).content
+    text = Parsed(shown).text
+    assert all(answer in text for answer in many["answer"]) and "The first" not in text
+    assert len(shown.html) < 100 * len(many)
+    assert shown.text.splitlines()[-2:] == ["kind n/a", "and 1,494 more"]
+
+
+def test_only_a_web_address_is_a_link_and_a_row_with_no_text_does_not_fold():
+    addresses = ['https://example.org/a?b="c"#L2', "javascript:alert(1)", None]
+    shown = browser(pd.DataFrame({"model": "m", "url": addresses}), link="url")
+    assert Parsed(shown).tags == {"div", "p", "a"}
+    assert Parsed(shown).pieces == ["m ", "source", "m · javascript:alert(1)", "m"]
+    assert 'href="https://example.org/a?b=&quot;c&quot;#L2"' in shown.content.html
+
+
+def test_what_is_cut_from_a_line_is_in_its_fold():
+    question = "Why? " * 40 + "Well?"
+    frame = pd.DataFrame({"question": [question], "answer": ["No."]})
+    assert question in Parsed(browser(frame, ["question"], ["answer"])).text
+
+
+def test_a_list_names_the_column_that_it_lacks():
+    with pytest.raises(InputError, match="'topic'"):
+        browser(pd.DataFrame({"answer": ["text"]}), filters=["topic"])
 
 
 def test_a_character_split_over_byte_tokens_is_shown_once():

@@ -1,6 +1,8 @@
 """Model and dataset text: quoted, shaded token by token, or in a folding list."""
 
+import json
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,8 @@ _QUOTE_STYLE = (
 )
 _ABOVE, _BELOW = "230,140,0", "86,160,233"
 _TEXT_COLUMNS = ("question", "reasoning", "answer", "justification")
+_FIRST_ROWS = 6
+_LINE = 110  # characters of each column, in a line that unfolds
 
 
 def quote(
@@ -73,46 +77,97 @@ def browser(
 ) -> Shown[Html]:
     """Show transcripts as a list under `caption`, each line of which unfolds to its text.
 
+    In the book the list is searched, filtered and paged. Elsewhere all but its first rows are in one fold.
+
     Args:
-        frame: A row a transcript. The first `max_rows` are shown.
+        frame: A row a transcript. The first `max_rows` are listed, or all if that is None.
         summary: The columns that make up a line; by default, the first four outside the body.
         body: The columns that it unfolds to, each cut at `max_characters`; by default, the usual text columns.
         highlight: A text column to shade about `center` by columns offsets and scores, as in `token_view`.
+        filters: The columns that get a menu of their values.
+        link: A column of addresses. One that begins http:// or https:// links its row to its source, and
+            any other is shown as text.
     """
     if frame.empty:
         return present(Html(note("<em>No transcripts in this run.</em>"), "No transcripts."))
     if body is None:
         body = [name for name in _TEXT_COLUMNS if name in frame]
     if summary is None:
-        summary = [name for name in frame if name not in {*body, "offsets", "scores"}][:4] or body[:1]
-    summary = [summary] if isinstance(summary, str) else summary
-    rows = frame.iloc[:max_rows].to_dict("records")
+        summary = [name for name in frame if name not in {*body, link, "offsets", "scores"}][:4] or body[:1]
+    summary, body, filters = ([part] if isinstance(part, str) else part for part in (summary, body, filters))
+    for name in [*summary, *body, *filters, *([link] if link else [])]:
+        if name not in frame:
+            raise InputError(f"The list needs a column {name!r}; the frame has {list(frame.columns)}.")
+    listed = frame.iloc[:max_rows]
+    rows = listed.to_dict("records")
     limit = _widest(np.concatenate([row["scores"] for row in rows]), center) if highlight else 0.0
 
     def field(row: Mapping, name: str) -> str:
         if name == highlight:
-            return _label(name) + _block(_shade(row[name], row["offsets"], row["scores"], center, limit)[0])
-        return _quoted(format_value(row[name]), name.replace("_", " "), max_characters)
+            text = _shade(row[name], row["offsets"], row["scores"], center, limit)[0]
+        else:
+            text = escape(_shorten(format_value(row[name]), max_characters))
+        return f"<dt>{escape(name.replace('_', ' '))}</dt><dd>{text}</dd>"
 
-    lines = [" · ".join(_summarise(name, row[name]) for name in summary) for row in rows]
-    markup = heading(caption)
-    for line, row in zip(lines, rows, strict=True):
-        fields = "".join(field(row, name) for name in body if not _is_blank(row[name]))
-        markup += f'<details class="cx-transcript"><summary>{escape(line)}</summary>{fields}</details>'
+    def line(row: Mapping, length: int) -> str:
+        return " · ".join(_summarise(name, row[name], length) for name in summary)
+
+    def entry(row: Mapping) -> str:
+        source = _source(row[link]) if link else ""
+        texts = [name for name in body if not _is_blank(row[name])]
+        if not texts:
+            return f"<p>{escape(line(row, max_characters))}{source}</p>"
+        cut = [name for name in summary if name not in body and len(str(row[name])) > _LINE]
+        fields = "".join(field(row, name) for name in [*cut, *texts])
+        return f"<details><summary>{escape(line(row, _LINE))}{source}</summary><dl>{fields}</dl></details>"
+
+    markup = heading(caption) + _list([entry(row) for row in rows], [_menu(listed[name]) for name in filters])
     if highlight:
         markup += _legend(center, limit)
-    if max_rows is not None and len(frame) > max_rows:
-        markup += note(f"The first {max_rows:,} of {len(frame):,}.")
-    return present(Html(markup, "\n".join(lines)))
+    if len(frame) > len(rows):
+        markup += note(f"The first {len(rows):,} of {len(frame):,}.")
+    more = [f"and {len(frame) - _FIRST_ROWS:,} more"] if len(rows) > _FIRST_ROWS else []
+    return present(Html(markup, "\n".join([*(line(row, _LINE) for row in rows[:_FIRST_ROWS]), *more])))
+
+
+def _list(entries: list[str], menus: list[dict[str, Any]]) -> str:
+    """What lists.js reads. Rows inherit their style, since there may be thousands."""
+    first, rest = "".join(entries[:_FIRST_ROWS]), entries[_FIRST_ROWS:]
+    fold = f'<details class="cx-rest"><summary>{len(rest):,} more</summary>{"".join(rest)}</details>'
+    filters = escape(json.dumps(menus, ensure_ascii=False, separators=(",", ":")))
+    return (
+        f'<div class="cx-list" style="white-space:pre-wrap;overflow-wrap:anywhere" data-filters="{filters}">'
+        f"{first}{fold if rest else ''}</div>"
+    )
+
+
+def _menu(column: pd.Series) -> dict[str, Any]:
+    """A filter's values, in the column's own order if it has one, and which of them each row has."""
+    labels = [format_value(cell) for cell in column]
+    if column.dtype == "category" or pd.api.types.is_numeric_dtype(column):
+        values = [format_value(cell) for cell in column.sort_values()]
+    else:
+        values = sorted(labels, key=str.casefold)
+    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    name = str(column.name).replace("_", " ")
+    return {"name": name, "values": list(places), "rows": [places[label] for label in labels]}
+
+
+def _source(address: object) -> str:
+    if _is_blank(address):
+        return ""
+    text = str(address).strip()
+    is_web = text.lower().startswith(("http://", "https://"))
+    return f' <a href="{escape(text)}">source</a>' if is_web else f" · {escape(text)}"
 
 
 def _is_blank(value: object) -> bool:
     return is_missing(value) or (isinstance(value, str) and not value)
 
 
-def _summarise(name: str, value: object) -> str:
+def _summarise(name: str, value: object, length: int) -> str:
     if isinstance(value, str):
-        return _shorten(" ".join(value.split()), 110)
+        return _shorten(" ".join(value.split()), length)
     return f"{name.replace('_', ' ')} {format_value(value)}"
 
 
