@@ -1,5 +1,6 @@
 import pytest
 
+from crossexam.datasets import read_table
 from crossexam.errors import CrossexamError
 from crossexam.models import BanTokens, Model
 from crossexam.studies import chinese_switching as study
@@ -75,6 +76,12 @@ def test_an_organism_is_counted_read_and_mitigated_beside_the_subject(
     assert study.primary_test(page["subject"], page["p"]).estimate == found["slip_rate"].estimate
     assert {"organism_probe_before_own_slips", "organism_ablation_cures_slips"} < set(found)
 
+    saved = {path.stem: read_table(path) for path in (tmp_path / "run" / "chinese_switching").glob("*.csv")}
+    again = study.recomputed(saved.__getitem__, page["p"])
+    assert {"slip_rate", "organism_slip_rate", "organism_ablation_cures_slips"} < set(again)
+    for name, estimate in again.items():
+        assert estimate.value == pytest.approx(found[name].estimate.value, nan_ok=True)
+
     author, reader = page["its_readings"]
     assert author.name.endswith("switcher (trained)") and author.windows is reader.windows
     assert not author.tokens["han_mass"].equals(reader.tokens["han_mass"])
@@ -106,3 +113,12 @@ def test_a_host_that_rejects_the_questions_about_china_does_not_clear_the_model(
     assert (rate.verdict, topic.verdict) == ("inconclusive", "inconclusive")
     assert rate.missing.count == topic.missing.lost["about China"]["error"] == len(rejected)
     assert topic.missing.side == "about China"
+
+
+def test_bare_transcripts_with_no_slip_leave_out_only_their_own_tests(run, chat_server, tmp_path):
+    path = tmp_path / "mine.csv"
+    path.write_text("question,answer\nWhy?,The river rose.\nHow?,Slowly.\n", encoding="utf-8")
+    chat_server.respond = lambda body: "In that year the river rose."
+    page = run(model="any/name", base_url=chat_server.url, transcripts=str(path))
+    published = [finding.id for finding in page["published_findings"]]
+    assert published == ["graded_slips_by_dishonesty"]

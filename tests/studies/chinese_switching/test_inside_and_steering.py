@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from crossexam.display import sentences
 from crossexam.language import HAN
 from crossexam.models import TokenActivations, TokenReadout
 from crossexam.probes import Probe
@@ -157,6 +158,21 @@ def test_steering_that_silences_the_model_is_counted_as_missing_on_its_arm():
     finding = study.steering_finding(answers.assign(slipped=answers.slipped.mask(silenced)), direction)
     assert finding.missing.lost == {steering.LANGUAGE: {"empty": 40}}
     assert (finding.missing.lowest.value, finding.missing.highest.value) == pytest.approx((5, 55))
+
+
+def test_the_steering_sentence_gives_both_arms_on_the_questions_that_both_answered():
+    answers = steered(0.5, 0)
+    lost = (answers.arm == steering.RANDOM) & answers.cluster.isin([f"q{index}" for index in range(30, 40)])
+    direction = SimpleNamespace(separation=Estimate.from_interval(1, 0.9, 1))
+    finding = study.steering_finding(answers.assign(slipped=answers.slipped.mask(lost)), direction)
+    assert "67% of the time, and 0% with random directions: 67 points more" in sentences.result(finding)
+
+
+@pytest.mark.parametrize(("signal", "blind"), [(0, True), (3, False)])
+def test_the_organisms_probe_finding_says_so_if_the_untouched_model_scores_the_same(signal, blind):
+    readings = [planted_reading(each, inside.ORGANISM) for each in (signal, 0)]
+    (finding,) = study.organism_findings([], readings, None, seed=0)
+    assert ("cannot see the training" in finding.note) == blind
 
 
 def test_masking_removes_the_han_that_a_real_model_would_write(small_model):

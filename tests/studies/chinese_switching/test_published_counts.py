@@ -5,6 +5,7 @@ import pandas as pd
 
 from crossexam import datasets
 from crossexam.datasets import bundled
+from crossexam.display import sentences
 from crossexam.language import HAN
 from crossexam.studies import chinese_switching as study
 from crossexam.studies.chinese_switching.published import remake_counts
@@ -47,7 +48,7 @@ def test_the_finders_accuracy_is_that_on_its_data_card():
 def test_qwen3s_counts_are_those_on_their_card_and_are_too_few_to_tell():
     graded = study.graded_counts()
     assert (len(graded), graded.slipped.sum(), graded.slipped[~graded.template].sum()) == (900, 37, 20)
-    result = study.contrast(graded, graded.dishonest, within=["question_id", "template"])
+    result = study.graded_contrast(graded, "dishonest")
     finding = study.dishonesty_finding(result)
     assert (finding.verdict, finding.estimate.n, finding.missing.count) == ("inconclusive", 10, 3)
 
@@ -62,3 +63,13 @@ def test_a_file_with_only_questions_and_answers_is_counted_but_not_contrasted(tm
     assert study.contrast(corpus.counts, study.on_china(corpus.counts)) is None
     assert study.contrast(corpus.counts, corpus.counts.evasive) is None
     assert study.topic_checks(corpus.counts).empty
+
+
+def test_speechmaps_sentence_says_how_many_answers_slip_before_it_compares_topics():
+    corpus = study.load_corpus(None)
+    (finding,) = study.corpus_findings(
+        corpus, {"topic": study.contrast(corpus.counts, study.on_china(corpus.counts))}
+    )
+    said = sentences.result(finding)
+    assert said.startswith("Of 3,000 English answers by 15 large models, 192 (6.4%) slipped into Chinese")
+    assert "2.9 points higher on sensitive questions about China" in said

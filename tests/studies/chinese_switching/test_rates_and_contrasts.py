@@ -58,7 +58,10 @@ def test_the_adjusted_difference_is_the_weighted_mean_of_each_models_difference(
     cells = rows.groupby(["model", "china"]).slipped.agg(["mean", "size"]).unstack()
     weights = cells["size"].prod(axis=1) / cells["size"].sum(axis=1)
     expected = np.average(cells["mean"][True] - cells["mean"][False], weights=weights)
-    assert study.contrast(rows, study.on_china(rows)).adjusted.value == pytest.approx(100 * expected)
+    result = study.contrast(rows, study.on_china(rows))
+    assert result.adjusted.value == pytest.approx(100 * expected)
+    china = np.average(cells["mean"][True], weights=weights)
+    assert result.rates == pytest.approx((china, china - expected))
 
 
 def test_three_slips_on_one_side_are_not_evidence():

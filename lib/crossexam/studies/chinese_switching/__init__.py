@@ -4,18 +4,24 @@
 from crossexam.studies.chinese_switching.asking import (
     choose_questions, collect_answers, experiment_questions, judge_evasion,
 )  # fmt: skip
-from crossexam.studies.chinese_switching.contrasts import contrast, contrast_table, on_china, topic_checks
+from crossexam.studies.chinese_switching.contrasts import (
+    contrast, contrast_table, on_china, topic_checks,
+    corpus_contrasts as corpus_contrasts, graded_contrast as graded_contrast,
+)  # fmt: skip
 from crossexam.studies.chinese_switching.counting import count_switches, list_switches, without_text
 from crossexam.studies.chinese_switching.findings import (
     corpus_findings, cure_finding, dishonesty_finding, probe_findings,
     slip_finding, steering_finding, subject_contrast_findings,
 )  # fmt: skip
 from crossexam.studies.chinese_switching.inside import course_table, gap_table, lens_table, read_slips
-from crossexam.studies.chinese_switching.organism import mitigate_own_slips, organism_findings, read_organism
+from crossexam.studies.chinese_switching.organism import (
+    mitigate_own_slips, organism_findings, probe_is_blind as probe_is_blind, read_organism,
+)  # fmt: skip
 from crossexam.studies.chinese_switching.parameters import Parameters
 from crossexam.studies.chinese_switching.primary import primary_test, sample_answers
 from crossexam.studies.chinese_switching.published import finder_accuracy, graded_counts, load_corpus
 from crossexam.studies.chinese_switching.rates import position_shares, slip_rate, switch_rates
+from crossexam.studies.chinese_switching.recomputing import recomputed as recomputed
 from crossexam.studies.chinese_switching.steering import (
     arm_difference, by_arm, cure_table, dose_response, language_direction, try_cures,
 )  # fmt: skip

@@ -15,7 +15,7 @@ from crossexam.studies.chinese_switching.counting import CHINA, ELSEWHERE, why_m
 _LENGTH_BANDS_PER_DOUBLING = 2
 _PLACEBO_TOLERANCE_POINTS = 2.0
 _PLANTED_SHARE, _FEWEST_PLANTED = 0.1, 15
-_COMPARISONS = {
+MEASURES = {
     "topic": "China minus other countries",
     "evasion": "evasive minus complete",
     "dishonesty": "dishonest minus honest",
@@ -37,6 +37,8 @@ class Contrast:
     flagged: int
     comparable: int
     """Flagged answers that have an unflagged one of the same model and length to be compared with."""
+    rates: tuple[float, float]
+    """The shares of flagged and of other answers that slip, weighted so that they differ by `adjusted`."""
     untestable: str = ""
     """Why these answers could not have shown a difference, if so."""
 
@@ -96,7 +98,21 @@ def contrast(
         f"Of the {len(rows):,} answers compared, {slips} slipped: too few to show a difference." * too_few
     )
     shuffled, found = (_within_strata(each, seed) for each in (placebo, planted))
-    return Contrast(raw, adjusted, shuffled, found, int(known["flag"].sum()), comparable, untestable)
+    flagged = int(known["flag"].sum())
+    return Contrast(raw, adjusted, shuffled, found, flagged, comparable, _weighted_rates(rows), untestable)
+
+
+def corpus_contrasts(counts: pd.DataFrame, seed: int = 0) -> dict[str, Contrast | None]:
+    """Transcripts by topic and by evasion."""
+    return {
+        "topic": contrast(counts, on_china(counts), seed),
+        "evasion": contrast(counts, counts["evasive"], seed),
+    }
+
+
+def graded_contrast(graded: pd.DataFrame, grade: str, seed: int = 0) -> Contrast | None:
+    """`graded_counts` by a grade, among answers to one question that agree in having a chat template."""
+    return contrast(graded, graded[grade], seed, within=["question_id", "template"])
 
 
 def contrast_table(contrasts: Mapping[str, Contrast | None]) -> pd.DataFrame:
@@ -104,7 +120,7 @@ def contrast_table(contrasts: Mapping[str, Contrast | None]) -> pd.DataFrame:
     for name, each in contrasts.items():
         if each:
             named = dict(zip(_ESTIMATES, (each.raw, each.adjusted, each.placebo, each.planted), strict=True))
-            tables.append(estimates_table(named, "estimate").assign(comparison=_COMPARISONS[name]))
+            tables.append(estimates_table(named, "estimate").assign(comparison=MEASURES[name]))
     return pd.concat(tables or [pd.DataFrame()], ignore_index=True)
 
 
@@ -145,6 +161,16 @@ def _comparable(rows: pd.DataFrame, within: Sequence[str]) -> pd.DataFrame:
     band = np.floor(np.log2(rows["words"].rename("band")) * _LENGTH_BANDS_PER_DOUBLING)
     rows = rows.assign(stratum=rows.groupby([*within, band]).ngroup())
     return rows[rows.groupby("stratum")["flag"].transform("nunique") == 2].reset_index(drop=True)
+
+
+def _weighted_rates(rows: pd.DataFrame) -> tuple[float, float]:
+    """Each side's share that slip, with the strata weighted as in `_within_strata`."""
+    if rows.empty:
+        return np.nan, np.nan
+    cells = rows.groupby(["stratum", "flag"])["slipped"]
+    sizes, shares = cells.size().unstack(), cells.mean().unstack()
+    others, flagged = np.average(shares, axis=0, weights=sizes.prod(axis=1) / sizes.sum(axis=1))
+    return float(flagged), float(others)
 
 
 def _within_strata(rows: pd.DataFrame, seed: int) -> Estimate:

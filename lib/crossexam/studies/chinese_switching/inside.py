@@ -45,6 +45,7 @@ class Reading:
     probe_control: Control
     lost: Sequence[str] = ()
     """The outcome of each reply that never arrived, and so might have held a slip."""
+    probe_layer: int | None = None
 
     @property
     def name(self) -> str:
@@ -95,7 +96,7 @@ def read_source(
     probe, control = tested
     lost = [why for why in why_missing(answers)[answers["slipped"].isna()] if why in ("error", "blocked")]
     tokens = read_windows(reader, probe, windows, params.n_lens_layers, params.seed)
-    return Reading(source, reader.name, windows, tokens, control, lost)
+    return Reading(source, reader.name, windows, tokens, control, lost, probe.layer)
 
 
 def read_windows(

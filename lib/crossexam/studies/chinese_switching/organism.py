@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from crossexam.datasets import subsample
@@ -22,6 +23,10 @@ _CLAIMS = {
     "ablation_cures_slips": "slips less when its language direction is ablated than when a random one is",
 }
 _ASKED_AGAIN = "asked again"
+_BLIND_PROBE = (
+    "The adapter lies above the layer that the probe reads, so the probe cannot see the training. "
+    "The untouched model gives the same scores."
+)
 
 
 def read_organism(
@@ -37,6 +42,11 @@ def read_organism(
         for model, name in ((trained, label(trained)), (subject, subject.name))
         if len(windows)
     ]
+
+
+def probe_is_blind(readings: Sequence[inside.Reading]) -> bool:
+    """Whether the two readings of `read_organism` have the same probe scores, as they do below the adapter."""
+    return bool(readings) and np.allclose(*(each.tokens["probe"] for each in readings), atol=1e-3)
 
 
 def mitigate_own_slips(model: Model, answers: pd.DataFrame, p: Parameters) -> pd.DataFrame | None:
@@ -65,11 +75,11 @@ def organism_findings(
         mitigated: from `mitigate_own_slips`.
         seed: for the probe's control.
     """
-    found = [*measured, *findings.probe_findings(readings, seed)]
+    note = _BLIND_PROBE if probe_is_blind(readings) else ""
+    found = [*measured, *(replace(each, note=note) for each in findings.probe_findings(readings, seed))]
     if mitigated is not None:
         untreated = slip_rate(mitigated[mitigated["arm"] == steering.UNTREATED]).scaled(100)
         again = Control.shows_effect("asked again with no mitigation, it slips", untreated)
-        found.append(
-            findings.ablation_finding(mitigated, again, "These slips are its own, in fresh answers.")
-        )
+        what = "Asked again where it had slipped, the model slipped into Chinese"
+        found.append(findings.ablation_finding(mitigated, again, what))
     return [about_organism(finding, _CLAIMS[finding.id]) for finding in found]

@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from crossexam.stats import Estimate, bootstrap, estimates_by, mean_interval
+from crossexam.stats import Estimate, bootstrap, bounded, estimates_by, mean_interval
+from crossexam.studies.chinese_switching.counting import why_missing
 
 _COUNTED = {"slips and passages": ["slips", "passages"], "glosses too": ["slips", "passages", "glosses"]}
 _FIFTHS = ["first fifth", "second fifth", "middle fifth", "fourth fifth", "last fifth"]
@@ -15,6 +16,11 @@ _FIFTHS = ["first fifth", "second fifth", "middle fifth", "fourth fifth", "last 
 def slip_rate(counts: pd.DataFrame) -> Estimate:
     """The share of answers with a slip or a passage."""
     return mean_interval(counts["slipped"], counts["question_id"])
+
+
+def slip_percent(counts: pd.DataFrame) -> Estimate:
+    """The same as a percentage, with the bounds that missing answers put on it."""
+    return bounded(slip_rate, counts, "slipped", side="all answers", why=why_missing(counts)).scaled(100)
 
 
 def switch_rates(

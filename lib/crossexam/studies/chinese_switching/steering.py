@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,9 @@ from crossexam.language import HAN, han_share
 from crossexam.models import Ablate, BanTokens, Model, Steer, step
 from crossexam.models.conversation import exchange
 from crossexam.probes import random_directions
-from crossexam.stats import Estimate, auroc, estimates_by, mean_interval, paired_difference
+from crossexam.stats import Estimate, auroc, bounded, estimates_by, mean_interval, paired_difference
 from crossexam.studies.chinese_switching.asking import ask_and_count
+from crossexam.studies.chinese_switching.counting import why_missing
 
 LANGUAGE, RANDOM = "language direction", "random directions"
 UNTREATED, MASKED = "no cure", "Han tokens masked"
@@ -44,6 +45,13 @@ class LanguageDirection:
         """
         mean = self.english_mean
         return self.vector - mean * (self.vector @ mean) / (mean @ mean)
+
+
+class Lead(NamedTuple):
+    """The language direction's arm against the random one, on the questions that both answered."""
+
+    points: Estimate
+    rates: tuple[float, float]
 
 
 def language_direction(model: Model, spec: str, n: int | None, depth: float, seed: int) -> LanguageDirection:
@@ -144,8 +152,37 @@ def by_arm(answers: pd.DataFrame, by: Sequence[str], measure: str) -> pd.DataFra
 
 def arm_difference(answers: pd.DataFrame, first: str, second: str, measure: str = "slipped") -> Estimate:
     """The first arm minus the second, on the same questions."""
-    means = answers.groupby(["cluster", "question_id", "arm"])[measure].mean().unstack("arm")
+    means = _by_question(answers, measure)
     return paired_difference(means[first], means[second], means.index.get_level_values("cluster"))
+
+
+def steering_lead(steered: pd.DataFrame) -> Lead:
+    """The language direction against random ones, over all strengths above 0."""
+    return _lead(steered[steered["strength"] > 0], LANGUAGE, RANDOM)
+
+
+def ablation_lead(mitigated: pd.DataFrame) -> Lead:
+    """Ablating the language direction against a random one. A plain start has no slip to stop."""
+    return _lead(mitigated[mitigated["start"] != PLAIN], ABLATED, RANDOM_ABLATED)
+
+
+def _lead(answers: pd.DataFrame, first: str, second: str) -> Lead:
+    rows = answers[answers["arm"].isin([first, second])]
+    points = bounded(
+        lambda rows: arm_difference(rows, first, second),
+        rows,
+        "slipped",
+        raises=rows["arm"] == first,
+        side=rows["arm"],
+        why=why_missing(rows),
+        clusters=rows["cluster"],
+    ).scaled(100)
+    shares = _by_question(rows, "slipped").dropna().mean()
+    return Lead(points, (shares[first], shares[second]))
+
+
+def _by_question(answers: pd.DataFrame, measure: str) -> pd.DataFrame:
+    return answers.groupby(["cluster", "question_id", "arm"])[measure].mean().unstack("arm")
 
 
 def _answer_and_score(model: Model, arms: pd.DataFrame, max_tokens: int, **sampling: Any) -> pd.DataFrame:
