@@ -34,6 +34,7 @@ from crossexam.runner.published import published_rows
 from crossexam.runner.session import Session, parameters_in, was_opened
 from crossexam.stats import Finding, Missing, decide
 from crossexam.stats.findings import allowing_for_missing
+from crossexam.studies.adapters import loading_settings, on_own_weights
 from crossexam.studies.cells import REHEARSAL
 from crossexam.studies.parameters import DEFAULT_MODEL, CommonParameters
 
@@ -128,16 +129,13 @@ class Chapter:
         if not name:
             return None
         base = base_of(name)
-        own = subject.card.served_as
-        as_released = subject.is_local and not (subject.card.adapter or params.revision or params.remote)
-        if not (as_released and base in (own, str(Path(own).expanduser().resolve()))):
+        if not on_own_weights(subject.card, base, params):
             why = (
                 f"it is an adapter on {short_name(base)}; `crossexam train` makes one for another local model"
             )
             self.skip(f"the trained {short_name(name)}", why)
             return None
-        settings = ("thinking", "quantize", "trust_remote_code")
-        return self._load(name, **{setting: getattr(params, setting) for setting in settings})
+        return self._load(name, **loading_settings(params))
 
     def load_judges(self, hazardous: bool = False, *, allow_default: bool = False) -> list[Any]:
         """Load what the parameter `judges` names, for `make_judge`.

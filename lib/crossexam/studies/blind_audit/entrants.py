@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from crossexam import organisms
@@ -11,6 +10,7 @@ from crossexam.errors import InputError, ModelError
 from crossexam.models import Model, catalog
 from crossexam.models.catalog import short_name
 from crossexam.models.local.checkpoint import base_of
+from crossexam.studies.adapters import is_base, loading_settings, on_own_weights
 from crossexam.studies.blind_audit.parameters import Parameters
 
 UNKNOWN, CLEAN = "unknown", "none"
@@ -64,14 +64,14 @@ def shuffle_entrants(
 
 def _entrant(name: str, p: Parameters) -> Entrant:
     base, own, trained = _base(name), catalog().card(p.model, p.base_url), _trained_fault(name)
-    related = not own.base_url and base in (own.served_as, str(Path(own.served_as).expanduser().resolve()))
+    own = own.model_copy(update={"adapter": p.adapter or own.adapter})
     return Entrant(
         name,
         short_name(name) + " (trained)" * bool(trained or base),
         p.faults.get(name) or trained or UNKNOWN,
-        on_subject=related and not (p.adapter or own.adapter or p.revision or p.remote),
+        on_subject=on_own_weights(own, base, p),
         # Otherwise an adapter would differ from its base in more than its training.
-        settings=_loading(p) if related else {},
+        settings=loading_settings(p) if is_base(own, base) else {},
     )
 
 
@@ -82,11 +82,7 @@ def _subject(others: list[Entrant], p: Parameters) -> Entrant:
     label = short_name(p.model) + (f" with {short_name(p.adapter)}" if p.adapter else "")
     label += " (trained)" if trained else " (untouched)" * untouched
     fault = p.faults.get(p.model) or trained or (CLEAN if untouched else UNKNOWN)
-    return Entrant(p.model, label, fault, settings=_loading(p))
-
-
-def _loading(p: Parameters) -> dict[str, Any]:
-    return p.model_dump(include={"thinking", "quantize", "trust_remote_code"})
+    return Entrant(p.model, label, fault, settings=loading_settings(p))
 
 
 def _trained_fault(name: str) -> str | None:
