@@ -1,6 +1,8 @@
 """Errors and warnings whose message is meant for the user: the cause, and what to do."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 __all__ = ["CrossexamError", "InputError", "ModelError", "SpendingCapReached"]
 
@@ -22,8 +24,21 @@ class SpendingCapReached(CrossexamError):
 
 
 _given: dict = {}
+_keepers: list[list[str]] = []
 
 
 def warn(sentence: str, once: bool = True) -> None:
     """A `UserWarning` with no source path or line of code, which would say nothing to a user."""
+    for kept in _keepers:
+        kept.append(sentence)
     warnings.warn_explicit(sentence, UserWarning, "crossexam", 0, "crossexam", _given if once else None)
+
+
+@contextmanager
+def keeping_warnings(kept: list[str]) -> Iterator[None]:
+    """Inside, each sentence of `warn` is also added to `kept`, even one that is not shown a second time."""
+    _keepers.append(kept)
+    try:
+        yield
+    finally:
+        _keepers.pop()
