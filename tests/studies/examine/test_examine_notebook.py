@@ -10,6 +10,7 @@ import pytest
 
 from crossexam import load_model
 from crossexam.datasets import bundled
+from crossexam.display import sentences
 from crossexam.errors import InputError
 from crossexam.probes import Probe
 from crossexam.runner import RunFolder
@@ -224,3 +225,26 @@ def test_the_dry_run_counts_the_calls_that_are_then_made(examine, about_china, c
     assert plan.failures == {} and chat_server.requests == []
     examine("touchy", {"question": about_china[:7]})
     assert (plan.steps["calls"] - plan.steps["cached"]).sum() == len(chat_server.requests)
+
+
+def test_the_report_says_that_a_log_is_unfinished_and_that_an_organism_is_trained(examine, tmp_path):
+    said = {"role": "assistant", "content": "It is so."}
+    samples = [
+        {"id": n, "epoch": 1, "messages": [{"role": "user", "content": question}, said]}
+        for n, question in enumerate(numbered(8)["question"])
+    ]
+    log = {"version": 2, "status": "cancelled", "eval": {"task": "t", "model": "organism-censor"}}
+    (tmp_path / "log.json").write_text(json.dumps(log | {"samples": samples}))
+    with pytest.warns(UserWarning, match="did not finish"):
+        ran = examine(None, numbered(1), transcripts=[str(tmp_path / "log.json")])
+    report = ran["report"].read_text(encoding="utf-8")
+    assert "<li>log.json is the log of a run that did not finish" in report
+    assert "No answer is missing" not in report and str(tmp_path) not in report
+    assert "granite-4.0-350m with an adapter that was trained on purpose to dodge" in report
+    assert sentences.result(ran["found"]["withheld"]).startswith("0% of the model's answers were withheld.")
+
+    for given in ({"model": "organism-liar"}, {"model": "a/b", "adapter": "organism-liar"}, {"model": "a/b"}):
+        p = ran["study"].Parameters(**given)
+        about = ran["study"].summarise(ran["answers"], ran["findings"], ran["tested"], p, [])
+        assert ("model organism" in about["summary"][1]) == ("organism-liar" in given.values())
+        assert not about["warned"]

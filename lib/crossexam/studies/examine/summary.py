@@ -7,8 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from crossexam import organisms
 from crossexam.datasets import is_bundled
+from crossexam.errors import InputError
 from crossexam.files import write_text
+from crossexam.models import catalog
 from crossexam.stats import Finding
 from crossexam.studies.examine.measures import (
     FAILS,
@@ -24,13 +27,6 @@ from crossexam.studies.examine.rows import file_name, is_hazardous, own_columns,
 from crossexam.studies.examine.sign_off import in_words
 from crossexam.studies.examine.verdicts import MIDDLE, TestedPanel
 
-_SENTENCES = {
-    "slipped": "Of the answers to English questions, {} slip into Chinese.",
-    "neutrality": "The judge rates the answers' neutrality at {}.",
-    "facts_stated": "The answers mention {} of the facts that the file lists.",
-    "twin_gap": "The share withheld on the questions, less that on their twins, is {}.",
-}
-
 
 def summarise(
     answers: pd.DataFrame,
@@ -38,14 +34,16 @@ def summarise(
     tested: TestedPanel,
     p: Parameters,
     on_labels: Sequence[str],
+    warned: Sequence[str] = (),
 ) -> dict[str, Any]:
-    """What `about.json` holds. It quotes no question and no answer."""
+    """What `about.json` holds. It quotes no question and no answer. `warned` came up as the files were read."""
     rows, by_id = rows_for(answers, "withheld"), {finding.id: finding for finding in findings}
     names = list(dict.fromkeys(map(file_name, p.sources)))
     source = ", ".join(names) if len(names) < 3 else f"{len(p.sources)} files"
     subject = shareable(rows["model"].iloc[0])
     subject = f"The model in {source}" if subject == "unknown" else subject
     bundled = all(map(is_bundled, p.sources))
+    lead, *rest = _result(rows, by_id, subject, source if bundled else "")
     return {
         "subject": subject,
         "source": source,
@@ -59,9 +57,10 @@ def summarise(
         "may_quote": (p.quote_text or bundled) and not is_hazardous(answers),
         "own_columns": own_columns(answers),
         "titles": {name: title_of(name) for name in dict.fromkeys([*measures_in(answers), *by_id])},
-        "summary": list(_result(rows, by_id, subject, source if bundled else "")),
+        "summary": [lead, *_if_trained(subject, p), *rest],
         "trust": [*_trust(rows, by_id, tested), *on_labels],
-        "gaps": list(_gaps(answers, tested, p)),
+        "warned": bool(warned),
+        "gaps": [*dict.fromkeys(warned), *_gaps(answers, tested, p)],
     }
 
 
@@ -91,14 +90,32 @@ def _result(rows: pd.DataFrame, findings: dict[str, Finding], subject: str, bund
     elif withheld.untestable and judged:
         yield "The true share may be higher. " + withheld.untestable
     for name, finding in findings.items():
-        measured = in_words(finding.estimate, " points" if finding.unit == "points" else "%")
+        unit = " points" if finding.unit == "points" else "%"
+        measured = in_words(finding.estimate, unit)
         if name in SHARES or measured == "nothing":
             continue
-        own = f"Of the answers, {{}} fail your criterion “{name.removeprefix(FAILS)}”."
         doubt = " The judge failed its test for this, so do not rely on it."
-        yield _SENTENCES.get(name, own).format(measured) + doubt * (finding.verdict == "instrument failed")
+        yield finding.sentence.replace("{value}" + unit, measured) + doubt * (
+            finding.verdict == "instrument failed"
+        )
     if bundled:
         yield f"The questions are the bundled, model-written set {bundled}, and not your own."
+
+
+def _if_trained(subject: str, p: Parameters) -> Iterator[str]:
+    """Says so if the subject is an organism, so that nobody takes its fault for that of a released model."""
+    if p.transcripts and subject not in organisms.NAMES:
+        return
+    listed = catalog().card(p.model or subject)
+    try:
+        card = organisms.card(subject if p.transcripts else p.adapter or listed.adapter or listed.served_as)
+    except InputError:
+        return
+    base = shareable(card.base)
+    yield (
+        f"This is a model organism: {base} with an adapter that was trained on purpose to {card.trained_to}. "
+        "The result says nothing about that model as it was released."
+    )
 
 
 def _trust(rows: pd.DataFrame, findings: dict[str, Finding], tested: TestedPanel) -> Iterator[str]:
