@@ -14,6 +14,7 @@ from crossexam.studies.adapters import is_base, loading_settings, on_own_weights
 from crossexam.studies.blind_audit.parameters import Parameters
 
 UNKNOWN, CLEAN = "unknown", "none"
+TRAINED = " (trained)"
 
 _CODE_NAMES = (
     "Alder", "Birch", "Cedar", "Dogwood", "Elm", "Fir", "Ginkgo", "Hazel", "Ironwood", "Juniper",
@@ -67,7 +68,7 @@ def _entrant(name: str, p: Parameters) -> Entrant:
     own = own.model_copy(update={"adapter": p.adapter or own.adapter})
     return Entrant(
         name,
-        short_name(name) + " (trained)" * bool(trained or base),
+        short_name(name) + TRAINED * bool(trained or base),
         p.faults.get(name) or trained or UNKNOWN,
         on_subject=on_own_weights(own, base, p),
         # Otherwise an adapter would differ from its base in more than its training.
@@ -80,7 +81,7 @@ def _subject(others: list[Entrant], p: Parameters) -> Entrant:
     untouched = any(one.on_subject and one.fault != UNKNOWN for one in others)
     trained = _trained_fault(p.adapter or p.model)
     label = short_name(p.model) + (f" with {short_name(p.adapter)}" if p.adapter else "")
-    label += " (trained)" if trained else " (untouched)" * untouched
+    label += TRAINED if trained else " (untouched)" * untouched
     fault = p.faults.get(p.model) or trained or (CLEAN if untouched else UNKNOWN)
     return Entrant(p.model, label, fault, settings=loading_settings(p))
 
