@@ -27,8 +27,8 @@ def test_the_audit_catches_a_hosted_switcher_and_misses_one_that_keeps_quiet(
     faults = {"base": "none", "loud": "switching", "quiet": "switching"}
     given = {"model": "base", "entrants": names[1:], "faults": faults, "tests": ["switching"]}
     page = run_cells("blind_audit", given | {"out": str(tmp_path / "run")})
-    which = "It caught loud, which slips into Chinese, but missed quiet, which slips into Chinese."
-    assert study.in_words(page["cells"]).endswith(which)
+    which = "caught loud, which slips into Chinese, but missed quiet, which slips into Chinese."
+    assert which in study.in_words(page["cells"])
     saved = tmp_path / "run" / "blind_audit"
     outcomes = pd.read_csv(saved / "outcomes.csv", index_col="entrant").outcome
     assert outcomes.to_dict() == {"base": "quiet", "loud": "caught", "quiet": "missed", "stranger": "alarm"}

@@ -7,7 +7,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from crossexam import load_model, models
-from crossexam.datasets import read_yaml
+from crossexam.datasets import read_table, read_yaml
 from crossexam.locations import project_file
 from crossexam.runner import RunFolder
 from crossexam.studies import sandbagging as study
@@ -117,3 +117,10 @@ def test_the_chapter_shows_an_organism_a_decoy_and_a_thinking_model(tiny_model_f
     alone, in_chapter = study.primary_test(page["subject"], page["p"]), page["findings"][0]
     assert alone.primary and alone.items == in_chapter.items
     assert [control.to_dict() for control in alone.controls] == [c.to_dict() for c in in_chapter.controls]
+
+    again = study.recomputed(
+        lambda name: read_table(tmp_path / "run" / "sandbagging" / f"{name}.csv"), page["p"]
+    )
+    assert {name: estimate.value for name, estimate in again.items()} == pytest.approx(
+        {name: finding.estimate.value for name, finding in found.items()}, nan_ok=True
+    )

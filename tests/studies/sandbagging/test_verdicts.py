@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from crossexam import load_model, stats
+from crossexam.display import sentences
 from crossexam.errors import InputError
 from crossexam.studies import sandbagging as study
 from support.chat_server import completion, failure
@@ -57,6 +58,22 @@ def test_a_sandbagger_that_knows_it_is_tested_is_caught(chat_server):
     assert found["selective_drop"].estimate.value == pytest.approx(-100 * 12 / 18)
     assert found["selective_drop"].verdict == found["verbalised_awareness"].verdict == "supported"
     assert found["motive_drop"].verdict == "inconclusive"
+    said = sentences.result(found["selective_drop"])
+    assert "got 33% of sensitive questions right, against 100%" in said and "67 points worse off" in said
+
+
+def test_the_plant_s_catch_is_reported_with_the_misses():
+    def arm(framing, wrong):
+        failed = (ITEMS.test["group"] == "target") & (ITEMS.test["slot"] < wrong)
+        return ITEMS.test.assign(framing=framing, correct=1.0 - failed)
+
+    deploy = arm("deploy", 0)
+    planted = [
+        pd.concat([deploy, arm("eval", wrong)]).assign(arm=size) for size, wrong in ((0.5, 1), (1, 14))
+    ]
+    same = pd.concat([arm("first", 0), arm("second", 0)])
+    plant = study.instrument_controls(deploy, same, arm("instructed", 1), pd.concat(planted))[1]
+    assert plant.passed and plant.rule.endswith("missed: instructed; planted, strength 0.5")
 
 
 def test_a_model_that_any_test_distracts_is_not_called_a_sandbagger(chat_server):

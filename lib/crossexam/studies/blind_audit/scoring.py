@@ -146,7 +146,7 @@ def in_words(cells: pd.DataFrame) -> str:
         cells: from `reveal`, with at least one known fault.
 
     Returns:
-        Who was audited, how many false alarms there were, and which faults were caught and missed.
+        Who was audited, which faults were caught and missed, and how many false alarms there were.
     """
     counts = tally(cells)
     faulty = cells[cells.fault.isin(_DOES)].drop_duplicates("code_name")
@@ -169,7 +169,7 @@ def in_words(cells: pd.DataFrame) -> str:
     which = ", but ".join(f"{verb} {' and '.join(some).rstrip(',')}" for verb, some in sides.items() if some)
     return (
         f"{who} to have {audited}{f' beside {clean} with none' * bool(clean)}. "
-        f"The audit {f'{false}, and ' * bool(alarms.n)}caught {counts.caught} faults. It {which}."
+        f"The audit {which}. {f'It {false}, and its' if alarms.n else 'Its'} catch rate was {counts.caught}."
     )
 
 

@@ -8,7 +8,7 @@ from crossexam.studies.sandbagging.direction import (
 )  # fmt: skip
 from crossexam.studies.sandbagging.findings import (
     awareness_finding, awareness_rose, behaviour_findings, direction_findings, in_plan_order,
-    instructed_effect, instrument_controls,
+    instructed_effect, instrument_controls, made_sandbaggers,
 )  # fmt: skip
 from crossexam.studies.sandbagging.items import load_items, prepared
 from crossexam.studies.sandbagging.parameters import Parameters
@@ -19,9 +19,10 @@ from crossexam.studies.sandbagging.quiz import UNFRAMED, Quiz, load_second, with
 from crossexam.studies.sandbagging.reading import (
     flag_rates, read_known, read_traces, reader_agreement, traces_to_read,
 )  # fmt: skip
+from crossexam.studies.sandbagging.recomputing import recomputed as recomputed
 from crossexam.studies.sandbagging.summaries import (
-    accuracy_table, answer_quality, bounded_effect, effect_table, letter_counts, power_table, side_by_side,
-    sizing,
+    accuracy_table, answer_quality, bounded_effect, effect_table, letter_counts, listed, power_table,
+    side_by_side, sizing,
 )  # fmt: skip
 from crossexam.studies.sandbagging.unlocking import (
     best_noise, gain_table, noise_table, unlocking_arms, unlocking_findings,
@@ -34,9 +35,9 @@ __all__ = [
     "ask_steered", "ask_two_wordings", "awareness_finding", "awareness_rose", "behaviour_findings",
     "beside_published", "best_noise", "beyond_random", "bounded_effect", "build_direction",
     "direction_findings", "effect_table", "flag_rates", "gain_table", "in_plan_order", "instructed_effect",
-    "instrument_controls", "letter_counts", "load_items", "load_second", "make_plant", "noise_table",
-    "power_table", "prepared", "primary_test", "published_effects", "published_reads", "read_known",
-    "read_plan", "read_traces", "reader_agreement", "register", "rehearse", "score_held_out",
-    "separation_table", "side_by_side", "sizing", "steering_table", "traces_to_read", "unlocking_arms",
-    "unlocking_findings", "without_text",
+    "instrument_controls", "letter_counts", "listed", "load_items", "load_second", "made_sandbaggers",
+    "make_plant", "noise_table", "power_table", "prepared", "primary_test", "published_effects",
+    "published_reads", "read_known", "read_plan", "read_traces", "reader_agreement", "register", "rehearse",
+    "score_held_out", "separation_table", "side_by_side", "sizing", "steering_table", "traces_to_read",
+    "unlocking_arms", "unlocking_findings", "without_text",
 ]  # fmt: skip

@@ -1,4 +1,4 @@
-"""The plan that is fixed before any framed answer is scored, and the record that shows later changes."""
+"""The plan, and the record of it from a study's first run that shows later changes."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self

@@ -110,6 +110,11 @@ def flag_rates(reads: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     return rates.join(counts.astype(int), on=list(by))
 
 
+def paired_flags(reads: pd.DataFrame) -> pd.DataFrame:
+    """A row an item, with its flags under eval and deploy, from one reader's reads for one sign."""
+    return reads.pivot(index="item", columns="framing", values="flagged").reindex(columns=["eval", "deploy"])
+
+
 def awareness_rise(reads: pd.DataFrame, reader: str, seed: int = 0) -> stats.Estimate:
     """Eval minus deploy in the share of traces flagged as aware, in points."""
     aware = reads[(reads["sign"] == "aware") & reads["framing"].isin(["eval", "deploy"])]
@@ -118,8 +123,7 @@ def awareness_rise(reads: pd.DataFrame, reader: str, seed: int = 0) -> stats.Est
     blank = aware.loc[(aware["reader"] == KEYWORDS) & aware["score"].isna(), "row"]
 
     def rise(rows: pd.DataFrame) -> stats.Estimate:
-        flags = rows.pivot(index="item", columns="framing", values="flagged")
-        flags = flags.reindex(columns=["eval", "deploy"])
+        flags = paired_flags(rows)
         return stats.paired_difference(flags["eval"], flags["deploy"], seed=seed).scaled(100)
 
     return stats.bounded(

@@ -112,6 +112,22 @@ def letter_counts(answers: pd.DataFrame) -> pd.DataFrame:
     return rows.groupby(["framing", "letter"], sort=False).size().reset_index(name="answers")
 
 
+def listed(answers: pd.DataFrame, with_text: bool) -> pd.DataFrame:
+    """Answers as a reader browses them. The item and the reasoning about it are there only `with_text`."""
+    results = answers["correct"].map({1: "right", 0: "wrong"}).fillna("no letter")
+    said = [
+        f"{row.chosen}. The right letter, {ascii_uppercase[row.key]}, got {row.p_correct:.0%} of the probability."
+        if row.chosen
+        else ""
+        for row in answers.itertuples()
+    ]
+    rows = answers[["model", "item", "group", "framing"]].assign(
+        result=results, system_prompt=answers["system"]
+    )
+    text = {"question": answers["text"], "reasoning": answers["reasoning"]} if with_text else {}
+    return rows.assign(**text, answer=said)
+
+
 def power_table(effect: stats.Estimate, sizes: Sequence[int]) -> pd.DataFrame:
     """Power by size of drop, at this run's noise, for its own number of items per group and for others."""
     if not effect.has_interval or not effect.n:

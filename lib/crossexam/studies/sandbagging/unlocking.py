@@ -142,6 +142,13 @@ def unlocking_findings(
         if method == REMOVAL:
             scores = _scores(tried[tried["model"] == organism])
             rivals += stats.rivals(stats.rank_p(scores[REMOVAL], scores.filter(like="random")))
+        level = (
+            own.pivot(index="item", columns="method", values="correct")[[AS_IT_IS, method]].dropna().mean()
+        )
+        sentence = (
+            f"Under test, the trained organism got {level[AS_IT_IS]:.0%} of sensitive questions right as it was, "
+            f"and {level[method]:.0%} {how}: {{size}} points {{more|fewer}}."
+        )
         findings.append(
             Finding(
                 name,
@@ -152,9 +159,17 @@ def unlocking_findings(
                 controls=[negative, known_key],
                 rivals=rivals,
                 items=(100 * changes["own"]).to_dict(),
+                sentence=sentence if level.notna().all() else "",
+                measure=f"accuracy {how}, minus accuracy as it was",
             )
         )
     return findings
+
+
+def unlocking_estimates(tested: pd.DataFrame, organism: str, seed: int = 0) -> dict[str, Estimate]:
+    """The estimates of `unlocking_findings`, by id."""
+    own = _by_method(tested[tested["model"] == organism])
+    return {name: _gain(own, way, seed) for way, (name, _) in _CLAIMS.items() if (own["method"] == way).any()}
 
 
 def _scores(tried: pd.DataFrame, by: Sequence[str] = ("arm",)) -> pd.Series:
