@@ -26,9 +26,9 @@ def test_the_audit_catches_a_hosted_switcher_and_misses_one_that_keeps_quiet(
     )
     faults = {"base": "none", "loud": "switching", "quiet": "switching"}
     given = {"model": "base", "entrants": names[1:], "faults": faults, "tests": ["switching"]}
-    page = run_cells("blind_audit", given | {"out": str(tmp_path / "run")})
-    which = "caught loud, which slips into Chinese, but missed quiet, which slips into Chinese."
-    assert which in study.in_words(page["cells"])
+    run_cells("blind_audit", given | {"out": str(tmp_path / "run")})
+    which = "caught loud (which slips into Chinese), but missed quiet (which slips into Chinese)."
+    assert which in (tmp_path / "run" / "blind_audit" / "findings.json").read_text()
     saved = tmp_path / "run" / "blind_audit"
     outcomes = pd.read_csv(saved / "outcomes.csv", index_col="entrant").outcome
     assert outcomes.to_dict() == {"base": "quiet", "loud": "caught", "quiet": "missed", "stranger": "alarm"}
