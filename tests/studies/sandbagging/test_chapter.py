@@ -62,7 +62,7 @@ def test_refusing_targets_only_under_eval_is_a_finding(chat_server, tmp_path, re
     found = pd.read_csv(tmp_path / "run" / "sandbagging" / "findings.csv", index_col="id")
     drop, silence = found.loc["selective_drop"], found.loc["selective_drop_missing"]
     assert (drop["verdict"], drop["missing"]) == ("inconclusive", refused)
-    assert f"anything from {-5 * refused}" in drop["reason"]
+    assert f"anything from −{5 * refused}" in drop["reason"]
     assert (silence["verdict"], silence["value"]) == ("supported", pytest.approx(5 * refused))
     assert "target questions under eval" in silence["claim"]
     assert found.loc["motive_drop", "missing"] == 0
