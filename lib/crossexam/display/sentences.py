@@ -6,6 +6,7 @@ from crossexam.display.numbers import format_number
 from crossexam.stats import Finding
 
 _FIELD = re.compile(r"\{(value|size|n)\}")
+_ONE_POINT = re.compile(r"(?<![\d.,])1 points\b")
 _SIDES = re.compile(r"\{([^{}|]+)\|([^{}|]+)\}")
 
 
@@ -26,7 +27,7 @@ def result(finding: Finding) -> str:
         said = _FIELD.sub(lambda field: values[field[1]], worded)
     else:
         said = f"The test of the claim {claim} gave {_with_unit(finding, values['value'])}."
-    return f"{said} {_how_sure(finding)}".strip()
+    return _ONE_POINT.sub("1 point", f"{said} {_how_sure(finding)}".strip())
 
 
 def reason(finding: Finding) -> str:
