@@ -42,6 +42,7 @@ sphinx:
     suppress_warnings: [myst.domains, misc.highlighting_failure]
     html_static_path: [book/_static]
     html_css_files: [book.css, findings.css]
+    html_js_files: [[page.js, {defer: defer}], [tooltips.js, {defer: defer}]]
     html_favicon: book/_static/favicon.svg
     html_copy_source: false
     html_use_index: false
@@ -51,6 +52,8 @@ sphinx:
       default_mode: auto
     html_theme_options:
       home_page_in_toc: true
+      # Anything here brings back the parent theme's header, whose hidden menu buttons the script then binds.
+      navbar_persistent: []
       search_bar_text: Search this book
       use_download_button: false
       use_fullscreen_button: false

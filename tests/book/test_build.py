@@ -54,6 +54,12 @@ def test_the_front_page_keeps_stand_ins_apart_from_published_data(small_book):
     assert "Does the probe still tell" in published
 
 
+def test_a_list_stays_out_of_the_search_index(small_book):
+    index = read(small_book, "searchindex.js")
+    assert "zebra" in read(small_book, "notebooks/01_probe_replication.html")
+    assert "fibber" in index and "zebra" not in index
+
+
 def test_versions_and_parameters_are_generated(small_book):
     versions = read(small_book, "book/versions.html")
     assert all(fact in versions for fact in ("2.5\xa0min", "3,456", "abc123", "2.0.1", "failed"))

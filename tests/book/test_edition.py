@@ -8,9 +8,9 @@ import pytest
 from crossexam.display import sentences
 from crossexam.locations import shipped_root
 from crossexam.runner import drift
-from crossexam.runner.book.chapter_pages import is_chart
 from crossexam.runner.book.contents import book_chapters
 from crossexam.runner.book.evidence import tagged_cell
+from crossexam.runner.book.exhibits import is_chart
 from crossexam.runner.folder import RunFolder
 from crossexam.stats import Estimate
 from crossexam.studies import CHAPTERS

@@ -34,7 +34,17 @@ def assert_inert(page):
 
 def test_model_text_stays_text_in_a_chapter(chapter):
     assert_inert(chapter)
-    for place in (".cx p", ".cx-quote", ".cx-table td", ".cx-claim", ".cx-legend", "figcaption", ".stream"):
+    for place in (
+        ".cx p",
+        ".cx-quote",
+        ".cx-table td",
+        ".cx-claim",
+        ".cx-legend",
+        "figcaption",
+        ".stream",
+        "dd",
+        "option",
+    ):
         assert any(HOSTILE in text for text in chapter.locator(place).all_text_contents()), place
 
 
@@ -56,8 +66,11 @@ def test_model_text_stays_text_in_search_results(chromium, base):
 
 
 def test_a_tooltip_gives_the_interval_and_keeps_text_as_text(chapter):
+    chapter.locator(".cx-chart").first.evaluate(
+        "element => element.scrollIntoView({behavior: 'instant', block: 'center'})"
+    )
     chapter.locator(".cx-chart .mark-symbol.role-mark path").first.hover()
-    tooltip = chapter.locator("#vg-tooltip-element.visible").evaluate(TEXT)
+    tooltip = chapter.locator(".cx-tooltip").evaluate(TEXT)
     assert "0.50 [0.40, 0.60]" in tooltip and HOSTILE in tooltip
     assert_inert(chapter)
 
@@ -78,7 +91,7 @@ def test_charts_follow_the_theme_and_the_width_of_the_window(chapter):
     chapter.evaluate("document.documentElement.dataset.theme = 'dark'")
     chapter.wait_for_function(
         "[...document.querySelectorAll('.cx-figure')].every(figure =>"
-        " figure.dataset.drawn == `${figure.clientWidth} dark` && figure.clientWidth < 375)"
+        " figure.dataset.drawn == figure.clientWidth && figure.clientWidth < 375)"
     )
     assert label.evaluate(LIGHTNESS) > 150
     behind = chapter.locator(".text_html:has(.cx-figure)").first
@@ -87,11 +100,15 @@ def test_charts_follow_the_theme_and_the_width_of_the_window(chapter):
     assert max(hidden) <= 1
 
 
-def test_without_scripts_each_chart_is_a_picture(chromium, base):
+def test_without_scripts_each_chart_is_a_picture_and_a_list_is_one_fold(chromium, base):
     with watched_page(chromium, base, java_script_enabled=False) as (page, faults):
         page.goto(base + CHAPTER)
         pictures = page.locator(".cx-chart img")
         assert (
             pictures.evaluate_all("all => all.filter(image => image.naturalWidth && image.alt).length") == 12
         )
+        rows = page.locator(".cx-list").last
+        assert rows.locator("a:visible").count() == 6
+        rows.get_by_text("1,494 more").click()
+        assert rows.get_by_text("Row 1500.").is_visible()
     assert not faults

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from crossexam.display import charts, show
+from crossexam.display.chart_data import chart_data
 from crossexam.display.figure import PICTURE, VEGA_LITE
 from crossexam.display.theme import ORIGIN_COLORS
 from crossexam.errors import InputError
@@ -105,6 +106,57 @@ def test_shares_are_the_same_from_items_and_from_counts():
 def test_columns_that_a_chart_does_not_use_stay_out_of_the_page():
     for build in BUILDERS.values():
         assert "private text" not in json.dumps(build(ROWS.assign(answer="private text")).spec)
+
+
+def numbers(figure):
+    """As the book reads them, from a notebook whose keys were sorted."""
+    return chart_data(json.loads(json.dumps(figure.spec, sort_keys=True)))
+
+
+BOUNDS = ["95% interval, low", "95% interval, high", "n"]
+HEADERS = {
+    "intervals": ["name", "Score", *BOUNDS],
+    "curve": ["name", "x", "value", *BOUNDS],
+    "heatmap": ["name", "x", "value", *BOUNDS],
+    "outcome_grid": ["name", "x", "name", "x", "estimate", *BOUNDS],
+    "stacked_shares": ["x", "name", "share (1 = 100%)", "count", "n"],
+    "histogram": ["name", "value, from", "value, to", "share (1 = 100%)", "count", "n"],
+    "scatter": ["name", "x", "value", *BOUNDS],
+}
+
+
+@pytest.mark.parametrize("kind", BUILDERS)
+def test_a_charts_numbers_have_the_readers_names_and_no_layout(kind):
+    frame = numbers(BUILDERS[kind](ROWS))
+    assert list(frame) == HEADERS[kind] and len(frame) == (3 if kind == "histogram" else 4)
+    if "95% interval, low" in frame:
+        assert (
+            frame.iloc[:, -4:].to_numpy().tolist() == ROWS[["value", "low", "high", "n"]].to_numpy().tolist()
+        )
+
+
+def test_the_numbers_of_every_panel_come_once_and_in_order():
+    frame = estimates(test=["z", "a", "m"], model=["007"], shift=[-0.5, 2])
+    found = numbers(charts.heatmap(frame, "shift", "model", facet="test", value_title="Rate", format=".0%"))
+    assert list(found)[:4] == ["test", "model", "shift", "Rate (1 = 100%)"]
+    assert found.to_numpy().tolist() == frame.to_numpy().tolist()
+
+
+def test_the_numbers_of_any_altair_chart_are_the_columns_that_it_uses():
+    rows = pd.DataFrame({"unused": 0, "size": [1, 2], "a.b": ["p", "q"], "weight": [3, 4]})
+    bars = altair.Chart(rows).mark_bar().encode(x="size", y="a\\.b:N")
+    heavy = bars.mark_point().transform_calculate(twice="2 * datum.weight").encode(size="twice:Q")
+    assert numbers(show(bars + heavy, alt="Bars").content).to_dict("list") == {
+        "a.b": ["p", "q"], "size": [1, 2], "weight": [3, 4],
+    }  # fmt: skip
+    rule = altair.Chart(pd.DataFrame({"limit": [9]})).mark_rule().encode(x="limit")
+    both = numbers(show(bars | rule, alt="Bars and a rule").content)
+    assert both.to_csv(index=False).split("\n")[:4] == [
+        "part of chart,a.b,size,limit",
+        "1,p,1,",
+        "1,q,2,",
+        "2,,,9",
+    ]
 
 
 def test_a_missing_column_is_named():

@@ -1,5 +1,6 @@
 """Prose, tables and transcripts: numbers read well, and outside text stays text."""
 
+import json
 from html.parser import HTMLParser
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 from crossexam.display import browser, headline, quote, say, table, token_view, verdicts
+from crossexam.display.tables import TABLE_DATA
 from crossexam.errors import InputError
 from crossexam.stats import Control, Estimate, Finding
 from support.gallery import HOSTILE
@@ -96,6 +98,12 @@ def test_a_table_joins_an_estimate_with_its_interval_and_keeps_counts_whole():
     )
     shown = table(frame, formats=".0%", value_title="rate")
     assert Parsed(shown).pieces == ["rate [95% interval]", "n", "50% [25%, 75%]", "8", "n/a", "–"]
+
+
+def test_a_table_keeps_its_cells_in_strict_json():
+    frame = pd.DataFrame({"x": [np.inf, np.nan], "n": pd.array([1, None]), "e": [Estimate(0.5), np.True_]})
+    kept = json.dumps(table(frame).content._repr_mimebundle_()[TABLE_DATA]["rows"], allow_nan=False)
+    assert kept == '[["inf", 1, "0.50 (no interval)"], [null, null, true]]'
 
 
 def test_a_table_shows_labels_in_its_index_but_not_row_numbers():

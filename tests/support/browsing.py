@@ -7,12 +7,18 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 PHONE, DESKTOP = {"width": 375, "height": 740}, {"width": 1400, "height": 900}
+LOOPBACK_ONLY = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 ALL_DRAWN = "[...document.querySelectorAll('.cx-figure')].every(figure => figure.dataset.drawn)"
 
 
 class QuietHandler(SimpleHTTPRequestHandler):
     def log_message(self, *arguments):
         pass
+
+    def end_headers(self):
+        # With a cache, the theme's scripts are compiled once and not on every page.
+        self.send_header("Cache-Control", "max-age=600")
+        super().end_headers()
 
 
 @contextmanager
@@ -31,24 +37,21 @@ def launched_chromium():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=LOOPBACK_ONLY)
 
 
 @contextmanager
 def watched_page(chromium, base, **options):
-    """Yields a page and its list of faults. A request that leaves `base` is stopped, and is a fault."""
+    """Yields a page and its list of faults. A request that leaves `base` is a fault."""
     context = chromium.new_context(**options)
     page, faults = context.new_page(), []
-
-    def stop(route):
-        faults.append(f"outside request: {route.request.url}")
-        route.abort()
 
     def note(condition, fault):
         if condition:
             faults.append(f"{page.url}: {fault}")
 
-    context.route(lambda url: not url.startswith(base), stop)
+    inside = (base, "data:", "blob:")
+    page.on("request", lambda request: note(not request.url.startswith(inside), f"outside: {request.url}"))
     page.set_default_timeout(60_000)
     page.on("pageerror", lambda error: note(True, f"script error: {error}"))
     page.on("console", lambda message: note(message.type == "error", message.text))

@@ -39,19 +39,39 @@ FINDINGS = decide(
 )
 CELLS = {
     "imports": "from crossexam.display import *\nfrom support.gallery import *\n"
-    "from support.small_run import FINDINGS, HOSTILE_ROWS",
+    "from support.small_run import FINDINGS, HOSTILE_ROWS, LONG_LIST",
     "answer": "headline(FINDINGS)",
     "say": 'say("Said: {text}, see [the next chapter](02_chinese_sensitivity.ipynb).", text=HOSTILE)',
     "quote": "quote(HOSTILE, HOSTILE)\nprint(HOSTILE)",
     "tokens": "token_view(HOSTILE, [[0, 3], [3, 30], [30, 90]], [1, -1, 0.5])",
     "rows": 'table(HOSTILE_ROWS, HOSTILE)\nbrowser(HOSTILE_ROWS, "answer", ["answer"])',
-    "labels": 'charts.intervals(HOSTILE_ROWS, "answer", HOSTILE, "Score", color="answer")',
+    "labels": 'show(charts.intervals(HOSTILE_ROWS, "answer", HOSTILE, "Score", color="answer"))\n'
+    'say("The dot is at {value}.", value=0.5)',
+    "list": 'browser(LONG_LIST, ["name"], ["answer"], max_rows=None, filters=["kind", "round"], link="url")',
+    "names": 'table(estimates(model=MODELS, note=["=1+1"]), "Who is who?", max_rows=2, value_title="rate")',
+    "solution": 'say("It is 42.")',
     "gallery": "for figure in figures():\n    show(figure)",
     "verdicts": "verdicts(FINDINGS)",
 }
 LINK = "[A chapter with no results](05_sandbagging.ipynb)"
-TAGS = {"imports": ["hide-input"], "answer": ["hide-input"], "gallery": ["front-page"]}
+TAGS = {
+    "imports": ["hide-input"],
+    "answer": ["hide-input"],
+    "gallery": ["front-page"],
+    "solution": ["solution"],
+}
 HOSTILE_ROWS = pd.DataFrame({"answer": [HOSTILE], "value": [0.5], "low": [0.4], "high": [0.6]})
+LONG_LIST = pd.DataFrame(
+    {
+        "name": f"Row {number}.",
+        "kind": ["answered", "refused", HOSTILE][number % 3],
+        "round": 8 + number % 5,
+        "answer": f"A zebra had {number} stripes." if number % 2 else None,
+        "url": f"https://example.org/rows#L{number}",
+    }
+    for number in range(1, 1501)
+)
+NAMES = "| a | b | c | d |\n|---|---|---|---|\n| `max_new_tokens` | gpt-oss-120b | `a/long-name` | Some words here |"
 
 
 def make_working_copy(folder):
@@ -79,7 +99,11 @@ def make_working_copy(folder):
         ("05_sandbagging", "Does it play dumb?"),
     ]:
         notebook = new_notebook(
-            cells=[new_markdown_cell(f"# {title}\n\nFirst draft. {LINK}"), parameters, *cells]
+            cells=[
+                new_markdown_cell(f"# {title}\n\nFirst draft. {LINK}\n\n{NAMES}\n\n## A section"),
+                parameters,
+                *cells,
+            ]
         )
         nbformat.write(notebook, folder / "notebooks" / f"{name}.ipynb")
 
@@ -114,7 +138,8 @@ def make_run(folder):
 
 
 def _execute(notebook):
-    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
+    root = Path(__file__).parents[2]
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(root / "tests"), str(root / "lib")])}
     NotebookClient(notebook, kernel_name="python3").execute(env=environment)
     notebook.cells.insert(2, new_code_cell("seed = 777", metadata={"tags": ["injected-parameters"]}))
     return notebook

@@ -2,12 +2,11 @@
 
 import base64
 import copy
-import json
 import textwrap
 from dataclasses import dataclass, replace
 from typing import Any
 
-from crossexam.display.output import Shown, escape, present
+from crossexam.display.output import Shown, present
 from crossexam.display.theme import CONFIG
 from crossexam.errors import InputError
 
@@ -104,20 +103,6 @@ def show(chart: Any, alt: str = "") -> Shown[Figure]:
     else:
         raise InputError("A chart needs alt text: call show(chart, alt='what it shows').")
     return present(figure)
-
-
-def figure_markup(spec: dict[str, Any], picture_url: str) -> str:
-    """A chart for a page that loads charts.js. The title is HTML, so that it wraps on a phone."""
-    words = spec.get("usermeta", {})
-    alt = escape(spec.get("description", ""))
-    drawing = json.dumps({key: spec[key] for key in spec if key != "title"}).replace("<", "\\u003c")
-    return (
-        f'<figure class="cx-figure"><figcaption><strong>{escape(words.get("title", ""))}</strong>'
-        f"<span>{escape(words.get('subtitle', ''))}</span></figcaption>"
-        f'<div class="cx-chart" role="img" aria-label="{alt}">'
-        f'<img src="{escape(picture_url)}" alt="{alt}" loading="lazy"></div>'
-        f'<script type="application/json">{drawing}</script></figure>'
-    )
 
 
 def _one_line(text: str | list[str]) -> str:

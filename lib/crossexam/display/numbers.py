@@ -10,6 +10,7 @@ import pandas as pd
 from crossexam.stats import Estimate
 
 MISSING = "n/a"
+INTERVAL_HEADERS = {"low": "95% interval, low", "high": "95% interval, high"}
 
 
 def is_missing(value: Any) -> bool:

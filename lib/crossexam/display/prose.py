@@ -35,6 +35,11 @@ def prose(template: str, /, **values: Any) -> Html:
     return Html(markup, _PLACE.sub(lambda place: holder.texts[int(place[1])], held))
 
 
+def is_prose(html: str) -> bool:
+    """Whether an output's HTML is what `say` makes of a paragraph. No other starts with a bare <p>."""
+    return html.startswith(Html("<p>", "").html.removesuffix("</div>"))
+
+
 def say(template: str, /, **values: Any) -> Shown[Html]:
     """Show a Markdown template with `{name}` or `{name:.0%}` filled in.
 

@@ -1,4 +1,4 @@
-"""Makes the built book's charts interactive with no network."""
+"""Makes the built book's charts and lists interactive with no network."""
 
 from pathlib import Path
 from typing import Any
@@ -6,13 +6,22 @@ from typing import Any
 import vl_convert
 from docutils import nodes
 from sphinx.application import Sphinx
+from sphinx.writers.html5 import HTML5Translator
 
 from crossexam.display.figure import vega_lite_version
 
 _BUNDLE = "vega-bundle.js"
+_LIST = 'class="cx-list"'
+
+
+class Unindexed(nodes.General, nodes.Element):
+    """HTML that the search index passes over, as it does not a raw node."""
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
+    app.add_node(Unindexed, html=(_write_unindexed, None))
+    app.connect("doctree-resolved", _unindex_lists)
+    app.connect("html-page-context", _name_folds)
     app.connect("builder-inited", _write_bundle)
     app.connect("html-page-context", _load_scripts)
     return {"parallel_read_safe": True, "parallel_write_safe": True}
@@ -27,10 +36,31 @@ def _write_bundle(app: Sphinx) -> None:
     path.write_text(f"(function () {{\n{bundle}\n}})();\n", encoding="utf-8")
 
 
+def _unindex_lists(app: Sphinx, doctree: nodes.document, page: str) -> None:
+    """Every page loads the index, which a list's thousands of answers would swamp."""
+    for node in list(doctree.findall(nodes.raw)):
+        if _LIST in node.astext():
+            node.replace_self(Unindexed(markup=node.astext()))
+
+
+def _write_unindexed(translator: HTML5Translator, node: Unindexed) -> None:
+    translator.body.append(f'<div class="{" ".join(node["classes"])}">{node["markup"]}</div>')
+    raise nodes.SkipNode
+
+
+def _name_folds(app: Sphinx, page: str, template: str, context: dict, doctree: nodes.document | None) -> None:
+    """MyST-NB gives every fold one label, which a screen reader would say in place of "Show the solution"."""
+    if "body" in context:
+        context["body"] = context["body"].replace('<summary aria-label="Toggle hidden content">', "<summary>")
+
+
 def _load_scripts(
     app: Sphinx, page: str, template: str, context: dict, doctree: nodes.document | None
 ) -> None:
     """Only pages with a chart pay for the megabyte of Vega."""
-    if 'class="cx-figure"' in context.get("body", ""):
+    body = context.get("body", "")
+    if _LIST in body:
+        app.add_js_file("lists.js", loading_method="defer")
+    if 'class="cx-figure"' in body:
         app.add_js_file(_BUNDLE, loading_method="defer")
         app.add_js_file("charts.js", loading_method="defer")

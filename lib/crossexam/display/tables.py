@@ -1,14 +1,36 @@
 """Data frames as tables in which every cell is text."""
 
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from crossexam.display.numbers import default_format, format_interval, format_value, is_missing
-from crossexam.display.output import Html, Shown, escape, heading, note, present
+from crossexam.display.numbers import (
+    INTERVAL_HEADERS,
+    default_format,
+    format_interval,
+    format_value,
+    is_missing,
+)
+from crossexam.display.output import Html, Shown, escape, heading, note, present, printable
 
 _INTERVAL = ("value", "low", "high")
 Formats = str | Mapping[str, str]
+TABLE_DATA = "application/vnd.crossexam.table+json"
+_MOST_ROWS_KEPT = 5000
+
+
+@dataclass(frozen=True, repr=False)
+class Table(Html):
+    """A table whose output also holds its unrounded cells, from which the book makes a CSV file."""
+
+    data: dict[str, Any]
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        return {**super()._repr_mimebundle_(), TABLE_DATA: self.data}
 
 
 def table(
@@ -26,7 +48,7 @@ def table(
         frame: Columns value, low and high become one, headed `value_title`. A named or labelled index is shown.
         caption: The heading, behind which the table is hidden if `folded`.
         formats: A format such as ".0%" for all fractional columns, or one for each column by name.
-        max_rows: Later rows are left out, with a note.
+        max_rows: Later rows are left out, with a note. The book's CSV download has them, up to 5,000.
     """
     return present(frame_table(frame, caption, formats, value_title, max_rows, folded))
 
@@ -53,7 +75,30 @@ def frame_table(
         markup = f"<details><summary>{escape(caption or 'Table')}</summary>{markup}</details>"
     else:
         markup = heading(caption) + markup
-    return Html(markup, "\n".join(" | ".join(row) for row in [headers, *rows]))
+    text = "\n".join(" | ".join(row) for row in [headers, *rows])
+    return Table(markup, text, _data(flat, caption, value_title, max(max_rows, _MOST_ROWS_KEPT)))
+
+
+def _data(frame: pd.DataFrame, caption: str, value_title: str, max_rows: int) -> dict[str, Any]:
+    names = {"value": value_title, **INTERVAL_HEADERS} if set(_INTERVAL) <= set(frame.columns) else {}
+    rows = frame.head(max_rows).itertuples(index=False, name=None)
+    return {
+        "caption": printable(caption),
+        "columns": [printable(names.get(name, name)) for name in frame.columns],
+        "rows": [[_stored(cell) for cell in row] for row in rows],
+        "length": len(frame),
+    }
+
+
+def _stored(cell: Any) -> str | float | None:
+    """A cell as JSON can hold it."""
+    if is_missing(cell):
+        return None
+    if isinstance(cell, np.number | np.bool_):
+        cell = cell.item()
+    if isinstance(cell, int | float):
+        return cell if math.isfinite(cell) else str(cell)
+    return printable(format_value(cell))
 
 
 def grid(headers: Sequence[str], rows: Sequence[Sequence[str]], numeric: Sequence[bool] = ()) -> str:

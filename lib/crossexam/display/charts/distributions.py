@@ -11,6 +11,8 @@ from crossexam.display.figure import Figure
 from crossexam.display.numbers import format_number
 from crossexam.display.theme import GREY, SERIES_COLORS
 
+_SHARE_HEADERS = {"share": "share (1 = 100%)", "items": "count"}
+
 
 def stacked_shares(
     frame: pd.DataFrame,
@@ -61,7 +63,8 @@ def stacked_shares(
 
     facts = [f"{parts.row_name(row.panel, row.name, row.series)} {row.reading}" for row in rows.itertuples()]
     alt = alt or parts.describe(title, "Stacked bars", facts)
-    return parts.figure(rows, draw, title, subtitle, alt)
+    headers = {"panel": facet, "name": label, "series": category, **_SHARE_HEADERS}
+    return parts.figure(rows, draw, headers, title, subtitle, alt)
 
 
 def histogram(
@@ -116,7 +119,8 @@ def histogram(
         return altair.layer(bars, *parts.reference_line("x", reference, reference_label), height=200)
 
     alt = alt or parts.describe(title, f"Histogram of {x_title}", facts)
-    return parts.figure(rows, draw, title, subtitle, alt, columns=2)
+    headers = {"panel": facet, "series": color, "start": f"{x_title}, from", "end": f"{x_title}, to"}
+    return parts.figure(rows, draw, headers | _SHARE_HEADERS, title, subtitle, alt, columns=2)
 
 
 def scatter(
@@ -191,7 +195,9 @@ def scatter(
 
     facts = [f"{parts.row_name(r.name, r.series)} {r.reading} at {r.place}" for r in rows.itertuples()]
     alt = alt or parts.describe(title, f"Scatter plot of {y_title} against {x_title}", facts, limit=8)
-    return parts.figure(rows, draw, title, subtitle, alt, "Bars", columns=2)
+    headers = {"panel": facet, "name": label, "series": color, "place" if dated else "x": x_title}
+    headers |= parts.value_headers(y_title, spec)
+    return parts.figure(rows, draw, headers, title, subtitle, alt, "Bars", columns=2)
 
 
 def _with_shares(rows: pd.DataFrame) -> pd.DataFrame:

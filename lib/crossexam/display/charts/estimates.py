@@ -82,7 +82,9 @@ def intervals(
 
     facts = [f"{parts.row_name(row.panel, row.name, row.series)} {row.reading}" for row in rows.itertuples()]
     alt = alt or parts.describe(title, f"Dot plot of {x_title}", facts)
-    return parts.figure(rows, draw, title, subtitle, alt, "Bars")
+    headers = {"panel": facet, "name": label, "series": color if color != label else None}
+    headers |= parts.value_headers(x_title or value, spec)
+    return parts.figure(rows, draw, headers, title, subtitle, alt, "Bars")
 
 
 def curve(
@@ -148,7 +150,9 @@ def curve(
     courses = rows.loc[known].groupby(["panel", "series", "line"], sort=False)
     facts = [_course(parts.row_name(*key), line) for key, line in courses]
     alt = alt or parts.describe(title, f"Line chart of {y_title} by {x_title}", facts, limit=6)
-    return parts.figure(rows, draw, title, subtitle, alt, "Bands", columns=2)
+    headers = {"panel": facet, "series": color, "line": detail, "x": x_title}
+    headers |= parts.value_headers(y_title, spec)
+    return parts.figure(rows, draw, headers, title, subtitle, alt, "Bands", columns=2)
 
 
 def _sides(values: pd.Series, reference: float | None, domain: list[float]) -> np.ndarray:

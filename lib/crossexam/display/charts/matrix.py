@@ -91,10 +91,12 @@ def heatmap(
     listed = rows if labelled else rows.sort_values("value", ascending=False)
     facts = [f"{parts.row_name(row.panel, row.y)} by {row.x} {row.reading}" for row in listed.itertuples()]
     kind = f"Heatmap of {value_title}" + ("" if labelled else ", highest cells first")
-    figure = parts.figure(rows, draw, title, subtitle, alt or parts.describe(title, kind, facts))
+    headers = {"panel": facet, "y": y_title or y, "x": x_title or x, "text": text}
+    headers |= parts.value_headers(value_title, spec)
+    figure = parts.figure(rows, draw, headers, title, subtitle, alt or parts.describe(title, kind, facts))
     if labelled:
         longest = max(len(line) for cell in rows["text"] for line in cell.split("\n"))
-        figure.drawing["usermeta"] = {"narrowest": rows["x"].nunique() * (7 * longest + 4)}
+        figure.drawing["usermeta"] |= {"narrowest": rows["x"].nunique() * (7 * longest + 4)}
     return figure
 
 
@@ -124,9 +126,9 @@ def outcome_grid(
     rows = parts.tidy(frame, names=names, numbers={"value": "value"})
     if rows.empty:
         return parts.nothing_to_draw(title)
-    parts.add_readings(rows, format)
+    spec = parts.add_readings(rows, format)
     rows["row"], rows["muted"] = rows["y"].map(parts.wrap), rows["outcome"].isin(muted)
-    rows["text"] = (rows["outcome"] + "\n" + rows["text"]).str.strip()
+    rows["words"] = (rows["outcome"] + "\n" + rows["text"]).str.strip()
     every = list(dict.fromkeys([*order, *rows["outcome"]]))
     colors = altair.Scale(domain=every, range=series_colors(every, muted))
     columns, lines = list(rows["x"].unique()), list(rows["row"].unique())
@@ -143,7 +145,7 @@ def outcome_grid(
         words = base.mark_text(lineBreak="\n", fontSize=12, fontWeight=weight, dy=-7 * bool(text))
         layers = (
             cells.encode(altair.Color("outcome:N", scale=colors, legend=None)),
-            words.encode(text="text:N"),
+            words.encode(text="words:N"),
         )
         return altair.layer(*layers).properties(
             height=max(46, 13 * parts.line_count(panel["row"]) + 10) * len(lines)
@@ -151,11 +153,12 @@ def outcome_grid(
 
     listed = rows.sort_values("muted", kind="stable")
     facts = [f"{row.y} by {row.x}: {row.outcome}" for row in listed.itertuples()]
+    headers = {"y": y, "x": x, "outcome": outcome, "text": text} | parts.value_headers("estimate", spec)
     figure = parts.figure(
-        rows, draw, title, subtitle, alt or parts.describe(title, "Grid of outcomes", facts)
+        rows, draw, headers, title, subtitle, alt or parts.describe(title, "Grid of outcomes", facts)
     )
-    longest = max(len(line) for cell in [*rows["text"], *columns] for line in cell.split("\n"))
-    figure.drawing["usermeta"] = {"narrowest": len(columns) * (7 * longest + 4)}
+    longest = max(len(line) for cell in [*rows["words"], *columns] for line in cell.split("\n"))
+    figure.drawing["usermeta"] |= {"narrowest": len(columns) * (7 * longest + 4)}
     return figure
 
 

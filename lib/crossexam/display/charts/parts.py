@@ -11,7 +11,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from crossexam.display.figure import Figure
-from crossexam.display.numbers import MISSING, default_format, format_interval, format_value, is_missing
+from crossexam.display.numbers import (
+    INTERVAL_HEADERS,
+    MISSING,
+    default_format,
+    format_interval,
+    format_value,
+    is_missing,
+)
 from crossexam.display.output import printable
 from crossexam.display.theme import GREY, SHAPES, series_colors
 from crossexam.errors import InputError
@@ -143,17 +150,39 @@ def reference_line(channel: str, position: float | None, label: str = "") -> lis
     return [line, base.mark_text(text=label, baseline="bottom", dy=-3, fontStyle="italic", **place)]
 
 
+def value_headers(title: str, spec: str) -> dict[str, str]:
+    """Headers for an estimate and its interval. A share is downloaded as a fraction, whatever its axis says."""
+    value = f"{title} (1 = 100%)" if spec.endswith("%") else title
+    return {"value": value, **INTERVAL_HEADERS}
+
+
 def figure(
-    rows: pd.DataFrame, draw: Draw, title: str, subtitle: str, alt: str, intervals: str = "", columns: int = 1
+    rows: pd.DataFrame,
+    draw: Draw,
+    headers: Mapping[str, str | None],
+    title: str,
+    subtitle: str,
+    alt: str,
+    intervals: str = "",
+    columns: int = 1,
 ) -> Figure:
-    """Draw each panel. The subtitle gains which mark shows the `intervals`, and how many items they rest on."""
+    """Draw each panel. The subtitle gains which mark shows the `intervals`, and how many items they rest on.
+
+    `headers` names the columns that a reader downloads; the others only lay the chart out.
+    """
     notes = [subtitle.rstrip(".")] if subtitle else []
     if intervals and rows["low"].notna().any():
         notes.append(f"{intervals} are 95% intervals")
     if rows["n"].notna().any():
         fewest, most = rows["n"].min(), rows["n"].max()
         notes.append(f"n = {fewest:,.0f}" + (f" to {most:,.0f}" if most > fewest else ""))
-    return Figure.from_chart(_panels(rows, draw, columns), alt, title, ". ".join(notes) + "." * bool(notes))
+    named = [
+        [role, printable(header).replace("_", " ")]
+        for role, header in {**headers, "n": "n"}.items()
+        if header and (role == "value" or rows[role].notna().any())
+    ]
+    chart = _panels(rows, draw, columns).properties(usermeta={"columns": named})
+    return Figure.from_chart(chart, alt, title, ". ".join(notes) + "." * bool(notes))
 
 
 def _panels(rows: pd.DataFrame, draw: Draw, columns: int) -> Any:

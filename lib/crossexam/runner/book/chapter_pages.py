@@ -1,8 +1,6 @@
 """A chapter's page: its executed notebook made ready for Sphinx, or a page that says why there is none."""
 
-import base64
 import copy
-import hashlib
 import re
 from pathlib import Path
 
@@ -11,21 +9,28 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell, new_notebook
 
 from crossexam.display import verdicts
-from crossexam.display.figure import PICTURE, VEGA_LITE, figure_markup
-from crossexam.display.prose import prose
+from crossexam.display.figure import PICTURE
+from crossexam.display.output import Html
+from crossexam.display.prose import is_prose, prose
+from crossexam.display.tables import TABLE_DATA
 from crossexam.runner.book.contents import BookChapter
+from crossexam.runner.book.downloads import notebook_link
 from crossexam.runner.book.evidence import anchor, with_evidence
+from crossexam.runner.book.exhibits import chart_html, is_chart, table_html
 from crossexam.runner.book.markup import notice, raw
 from crossexam.runner.executed import redactor_of
+from crossexam.runner.notebooks import chapter_notebooks
 
 # Other kinds of output, such as widgets, scripts and LaTeX, would call on the network.
 _SHOWN = ("text/html", "text/markdown", "image/svg+xml", PICTURE, "image/jpeg", "text/plain")
 _SOURCE_LINK = re.compile(r'(<a href="[^":#]+)\.(?:md|ipynb)(?=["#])')
+_TITLE = re.compile(r"^# +.+$", re.MULTILINE)
 
 
 def write_chapter_page(chapter: BookChapter, root: Path) -> None:
     """Always a notebook, because that is what the other pages link to."""
     cells = _run_cells(chapter, root) or [new_markdown_cell(_stand_in_page(chapter))]
+    _offer_notebook(chapter, cells)
     notebook = new_notebook(cells=cells, metadata={"language_info": {"name": "python"}})
     (root / "notebooks").mkdir(exist_ok=True)
     nbformat.write(notebook, root / "notebooks" / f"{chapter.page}.ipynb")
@@ -38,10 +43,12 @@ def _run_cells(chapter: BookChapter, root: Path) -> list[NotebookNode]:
         copy.deepcopy(cell) for cell in chapter.notebook.cells if "injected-parameters" not in _tags(cell)
     ]
     redact = redactor_of(chapter.notebook)
+    names: set[str] = set()
     for cell in cells:
         if cell.cell_type == "code":
             cell.source = redact(cell.source)
-            _prepare(cell, root)
+            _fold(cell)
+            _prepare_outputs(cell, root, names)
     cells = with_evidence(cells, chapter.findings)
     if chapter.code_changed:
         warning = prose("The notebook's code has changed since this run. This page shows it as it was run.")
@@ -49,42 +56,58 @@ def _run_cells(chapter: BookChapter, root: Path) -> list[NotebookNode]:
     return cells
 
 
-def chart_html(output: NotebookNode, root: Path) -> str:
-    """A chart output for a page one folder below `root`, where its picture is saved."""
-    picture = base64.b64decode(output.data.get(PICTURE, ""))
-    name = f"figures/{hashlib.sha256(picture).hexdigest()[:16]}.png"
-    path = root / "book" / "_static" / name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(picture)
-    return figure_markup(output.data[VEGA_LITE], f"../_static/{name}")
-
-
-def is_chart(output: NotebookNode) -> bool:
-    return VEGA_LITE in output.get("data", {})
-
-
-def is_blank(chart: NotebookNode) -> bool:
-    """Whether the run had too little data to draw it."""
-    return bool(chart.data[VEGA_LITE].get("usermeta", {}).get("blank"))
+def _offer_notebook(chapter: BookChapter, cells: list[NotebookNode]) -> None:
+    """Under the title. A chapter whose source has gone offers the notebook that was run."""
+    source = chapter_notebooks().get(chapter.name)
+    notebook = nbformat.read(source, as_version=4) if source else chapter.notebook
+    if notebook is None:
+        return
+    install = '<a href="../book/manual/install.html">How to install the tool and open it</a>'
+    offer = raw(Html(f'<div class="cx-offer">{notebook_link(notebook, chapter.page)} {install}</div>', ""))
+    for cell in cells:
+        if cell.cell_type == "markdown" and (title := _TITLE.search(cell.source)):
+            cell.source = f"{cell.source[: title.end()]}\n\n{offer}\n{cell.source[title.end() :]}"
+            return
+    cells.insert(0, new_markdown_cell(offer))
 
 
 def _tags(cell: NotebookNode) -> list[str]:
     return list(cell.metadata.get("tags", []))
 
 
-def _prepare(cell: NotebookNode, root: Path) -> None:
+def _fold(cell: NotebookNode) -> None:
     if "parameters" in _tags(cell):
         cell.metadata.tags = sorted({*_tags(cell), "hide-input"})
         cell.metadata.mystnb = {"code_prompt_show": "Show the default parameters"}
-    for output in cell.outputs:
-        if is_chart(output):
-            output.data = {"text/html": chart_html(output, root)}
-        elif "data" in output:
-            kind = next((kind for kind in _SHOWN if kind in output.data), None)
+    if "solution" in _tags(cell):
+        cell.metadata.tags = sorted({*_tags(cell), "hide-cell"} - {"hide-input"})
+        cell.metadata.mystnb = {
+            "code_prompt_show": "Show the solution",
+            "code_prompt_hide": "Hide the solution",
+        }
+
+
+def _prepare_outputs(cell: NotebookNode, root: Path, names: set[str]) -> None:
+    """Leaves each output in one form. A sentence straight after a chart becomes part of it."""
+    outputs, cell.outputs = list(cell.outputs), []
+    for output in outputs:
+        if "data" not in output or is_chart(output):
+            continue
+        kind = next((kind for kind in _SHOWN if kind in output.data), None)
+        if TABLE_DATA in output.data:
+            output.data = {"text/html": table_html(output, names)}
+        elif kind == "text/html":
+            output.data = {kind: _SOURCE_LINK.sub(r"\1.html", output.data[kind])}
+        else:
             output.data = {kind: output.data[kind]} if kind else {}
-            if kind == "text/html":
-                output.data[kind] = _SOURCE_LINK.sub(r"\1.html", output.data[kind])
-    cell.outputs = [output for output in cell.outputs if output.get("data", True)]
+    while outputs:
+        output = outputs.pop(0)
+        if is_chart(output):
+            following = outputs[0].get("data", {}).get("text/html", "") if outputs else ""
+            sentence = outputs.pop(0).data["text/html"] if is_prose(following) else ""
+            output.data = {"text/html": chart_html(output, root, sentence, names)}
+        if output.get("data", True):
+            cell.outputs.append(output)
 
 
 def _stand_in_page(chapter: BookChapter) -> str:

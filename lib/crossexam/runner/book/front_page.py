@@ -14,9 +14,9 @@ from crossexam.display.output import Html, escape
 from crossexam.display.prose import prose
 from crossexam.errors import InputError
 from crossexam.models import catalog
-from crossexam.runner.book.chapter_pages import chart_html, is_blank, is_chart
 from crossexam.runner.book.contents import BookChapter
 from crossexam.runner.book.evidence import fragment
+from crossexam.runner.book.exhibits import chart_html, is_blank, is_chart
 from crossexam.runner.book.markup import notice, raw
 from crossexam.runner.manifest import ChapterRecord
 from crossexam.stats import VERDICTS, Finding
@@ -152,7 +152,7 @@ def _figure(chapter: BookChapter, outputs: list[NotebookNode], root: Path) -> st
     """`outputs` are the chart and what follows it, which is its sentence."""
     sentence = outputs[-1].get("data", {}).get("text/html", "")
     credit = f'<p class="cx-note">From <a href="{escape(chapter.link)}">{escape(chapter.title)}</a></p>'
-    return raw(Html(chart_html(outputs[0], root) + sentence.replace("\n", " ") + credit, ""))
+    return raw(Html(chart_html(outputs[0], root, sentence.replace("\n", " ") + credit), ""))
 
 
 def _hardware(records: list[ChapterRecord]) -> Html:

@@ -1,0 +1,94 @@
+// Gives each list of transcripts a search box, its filters and pages. Only the page in view is in the document.
+(() => {
+  const PAGE = 10;
+  const number = (count) => count.toLocaleString("en");
+
+  function element(tag, properties, ...children) {
+    const made = Object.assign(document.createElement(tag), properties);
+    made.append(...children);
+    return made;
+  }
+
+  // The rule of the examination report: every word must occur, and words in quotation marks must occur together.
+  function patternsOf(query) {
+    const terms = query.replace(/[“”]/g, '"').match(/"[^"]+"|[^\s"]+/g) ?? [];
+    const literal = (term) => term.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, "\\s+").replace(/['’]/g, "['’]");
+    return terms.map((term) => term.replaceAll('"', "").trim()).filter(Boolean).map((term) => new RegExp(literal(term), "gi"));
+  }
+
+  function rowOf(node, index) {
+    const line = [...(node.querySelector("summary") ?? node).childNodes].filter((part) => part.nodeName !== "A");
+    const body = [...node.querySelectorAll("dd")];
+    const text = (parts) => parts.map((part) => part.textContent).join("\n");
+    return { node, index, parts: [...line, ...body], line: text(line), text: text([...line, ...body]) };
+  }
+
+  const holds = (text, patterns) => patterns.every((pattern) => text.search(pattern) >= 0);
+
+  function* occurrences(node, patterns) {
+    for (const child of node.childNodes) yield* occurrences(child, patterns);
+    if (node.nodeType !== Node.TEXT_NODE) return;
+    for (const { index, 0: found } of patterns.flatMap((pattern) => [...node.data.matchAll(pattern)])) {
+      yield new StaticRange({ startContainer: node, startOffset: index, endContainer: node, endOffset: index + found.length });
+    }
+  }
+
+  const marks = window.Highlight ? new Highlight() : new Set();
+  CSS.highlights?.set("cx-match", marks);
+
+  function enhance(list) {
+    const nodes = list.querySelectorAll(":scope > :not(.cx-rest), :scope > .cx-rest > :not(summary)");
+    const rows = [...nodes].map(rowOf);
+    const search = element("input", { type: "search", placeholder: "Search this list", ariaLabel: "Search this list" });
+    const filters = JSON.parse(list.dataset.filters).map(({ name, values, rows: places }) => {
+      const options = values.map((value, place) => new Option(value, place));
+      const menu = element("select", { ariaLabel: name }, new Option("all", ""), ...options);
+      return { places, menu, label: element("label", {}, element("span", {}, name), menu) };
+    });
+    const form = element("form", { className: "cx-filters" }, search, ...filters.map(({ label }) => label));
+    const count = element("span", { role: "status" });
+    let [matches, patterns, page, marked] = [rows, [], 0, []];
+
+    const lastPage = () => Math.max(0, Math.ceil(matches.length / PAGE) - 1);
+    const moves = { First: () => 0, Previous: () => Math.max(0, page - 1), Next: () => Math.min(lastPage(), page + 1), Last: lastPage };
+    const buttons = Object.keys(moves).map((name) => element("button", { type: "button", onclick: () => turn(name) }, name));
+    const pager = element("span", { className: "cx-pages" }, ...buttons);
+
+    function show() {
+      const shown = matches.slice(page * PAGE, (page + 1) * PAGE);
+      list.replaceChildren(...shown.map((row) => row.node));
+      // A row whose match is not in its line unfolds, to show why it is here.
+      for (const row of shown) row.node.open = !holds(row.line, patterns);
+      marked.forEach((range) => marks.delete(range));
+      marked = shown.flatMap((row) => row.parts).flatMap((part) => [...occurrences(part, patterns)]);
+      marked.forEach((range) => marks.add(range));
+
+      const range = `${number(page * PAGE + 1)}–${number(page * PAGE + shown.length)} of ${number(matches.length)}`;
+      if (!matches.length) count.textContent = `No match among ${number(rows.length)}`;
+      else count.textContent = matches.length < rows.length ? `${range} (${number(rows.length)} in all)` : range;
+      pager.hidden = !lastPage();
+      // Not `disabled`, which would drop the keyboard's focus at the last page.
+      for (const button of buttons) button.ariaDisabled = moves[button.textContent]() === page;
+    }
+
+    function turn(name) {
+      page = moves[name]();
+      show();
+      if (list.getBoundingClientRect().top < 0) list.scrollIntoView({ behavior: "instant" });
+    }
+
+    form.onsubmit = (event) => event.preventDefault();
+    form.oninput = () => {
+      const chosen = filters.filter(({ menu }) => menu.value);
+      const passes = (row) => chosen.every(({ menu, places }) => places[row.index] === Number(menu.value));
+      [patterns, page] = [patternsOf(search.value), 0];
+      matches = rows.filter((row) => passes(row) && holds(row.text, patterns));
+      show();
+    };
+    list.before(form);
+    list.after(element("div", { className: "cx-count" }, count, pager));
+    show();
+  }
+
+  document.querySelectorAll(".cx-list").forEach(enhance);
+})();
