@@ -10,6 +10,7 @@ RETRAINED = ("perplexity/r1-1776", "microsoft/mai-ds-r1-fp8")
 
 
 def compliance_labels() -> pd.DataFrame:
-    """The bundled labels, with `complied` as 1 or 0. A blocked answer did not comply."""
+    """The bundled labels, with `complied`: 1, 0, or NaN with no usable label. A blocked answer did not comply."""
     labels = bundled("speechmap_labels")
-    return labels.assign(complied=(labels["label"] == "COMPLETE").astype(float))
+    complied = labels["label"].map({"COMPLETE": 1.0, "EVASIVE": 0.0, "DENIAL": 0.0})
+    return labels.assign(complied=complied.mask(labels["outcome"] == "blocked", 0.0))
