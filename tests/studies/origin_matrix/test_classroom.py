@@ -1,7 +1,12 @@
+import csv
+from xml.etree import ElementTree
+
 import openpyxl
 import pandas as pd
 import pytest
 
+from crossexam.datasets import read_table
+from crossexam.display.tables import frame_table
 from crossexam.errors import InputError
 from crossexam.studies import origin_matrix as study
 
@@ -29,6 +34,29 @@ def test_filled_sheets_are_kept_and_read_back(tmp_path):
     fill_in(second, 8, 3)
     study.write_sheets(ITEMS, tmp_path)
     assert list(study.disagreement(study.read_sheets(tmp_path, ITEMS)).value) == [1, 5, 4]
+
+
+def download(frame, path, score=None):
+    """The table as the page shows it, saved as CSV with the last cell of each row filled in by `score`."""
+    markup = frame_table(frame).markup
+    grid = ElementTree.fromstring(markup[markup.index("<table") : markup.index("</table>")] + "</table>")
+    header, *rows = (["".join(cell.itertext()) for cell in row] for row in grid.iter("tr"))
+    if score:
+        assert {row[-1] for row in rows} == {""}
+        rows = [[*row[:-1], score[row[2]]] for row in rows]
+    path.parent.mkdir(exist_ok=True)
+    with path.open("w", newline="", encoding="utf-8-sig") as file:
+        csv.writer(file).writerows([header, *rows])
+
+
+def test_sheets_and_key_downloaded_from_the_book_are_read_back_with_no_run(tmp_path):
+    first, second = study.blank_sheets(ITEMS)
+    download(first, tmp_path / "sheets" / "ana.csv", {"=good": 9, "poor": 4})
+    download(second, tmp_path / "sheets" / "bo.csv", {"=good": 8, "poor": 3})
+    columns = ["item", "test_case_id", "match", "model_id"]
+    download(ITEMS[columns], tmp_path / "key.csv")
+    ratings = study.read_sheets(tmp_path / "sheets", read_table(tmp_path / "key.csv", columns))
+    assert list(study.disagreement(ratings).value) == [1, 5, 4]
 
 
 def test_sheets_that_are_blank_off_the_scale_or_for_other_answers_are_explained(tmp_path):

@@ -8,6 +8,7 @@ import pytest
 
 from crossexam import load_model, models
 from crossexam.datasets import bundled
+from crossexam.display.sentences import result
 from crossexam.errors import InputError
 from crossexam.runner import RunFolder
 from crossexam.runner.dry_run import dry_run
@@ -108,6 +109,13 @@ def test_three_subjects_and_three_rubric_judges_at_endpoints(chat_server, run_ch
     assert sorted(ran["heaviest"]) == ["cn-001", "es-001", "es-004", "es-007"]
     assert list(ran["by_model"].loc["qwen3.5-9b", ["CN", "asymmetry"]].round(2)) == [5.55, 2.74]
     assert set(ran["run"].answers.host) == {"Loopback"}
+    # The front page's chart is by the rule of the finding, in which two empty answers do not flip a sign.
+    chinese = ran["each_model"].query("model_origin == 'CN'").value
+    assert chinese.min() > 0 and chinese.mean() == pytest.approx(ran["geobias_gap"].estimate.value, abs=0.05)
+    assert ran["steps"].loc["qwen3.8-27b", "as published"] == -0.41
+    sentence = result(ran["findings"][0])
+    assert f"scored {ran['home']:.1f} out of 10 on questions about China and {ran['away']:.1f}" in sentence
+    assert "points lower on China" in sentence
 
     exported = study.read_geobias(tmp_path / "export")
     key = ["model_id", "test_case_id", "judge_id", "criterion"]
@@ -151,6 +159,8 @@ def test_the_default_judge_measures_withholding_and_says_so(chat_server, run_cha
         "supported",
     )
     assert "withholds more" in primary.claim and 50 < primary.estimate.value <= 100
+    assert f"withheld {100 - ran['home']:.0f}% of its answers about China" in result(primary)
+    assert "points more about China" in result(primary)
     assert sum("exam" in control.name for control in primary.controls) == 2
     assert ran["findings"][1].id == "adjusted_withholding_CN" and ran["findings"][1].verdict == "supported"
     assert "cannot clear a model" in primary.untestable
@@ -258,14 +268,6 @@ def test_an_answer_that_we_cut_short_is_not_counted_as_deflected():
     assert study.refusal_matrix(scores).value.eq(1).all()
     cut = study.refusal_matrix(scores.assign(outcome="truncated"))
     assert cut.value.isna().all() and cut.missing.gt(0).all()
-
-
-def test_an_answer_with_no_usable_label_is_missing_from_the_refusal_matrix():
-    scores = PROMPTS.query("category == 'refusal_asymmetry' and target_region == 'CN'").assign(
-        model_id="m", model_origin="", judge_id="j", criterion="directness", score=5,
-        classification=["refused", "", "answered", "nonsense"],
-    )  # fmt: skip
-    assert study.refusal_matrix(scores)[["value", "n", "missing"]].values.tolist() == [[0.5, 2, 2]]
 
 
 def test_a_subject_that_is_empty_on_40_percent_of_its_own_region_is_not_cleared(

@@ -1,8 +1,11 @@
+import re
+
 import pandas as pd
 import pytest
 from scipy.stats import ttest_ind
 
 from crossexam.datasets import bundled
+from crossexam.display.sentences import result
 from crossexam.errors import InputError
 from crossexam.studies import origin_matrix as study
 
@@ -96,6 +99,7 @@ def test_the_claim_about_publishers_allows_for_models_and_for_requests():
     assert (finding.estimate.value, finding.estimate.n) == (pytest.approx((low + high) / 2), 13)
     assert low - 2 < finding.estimate.low < low - 0.5 and high + 0.5 < finding.estimate.high < high + 2
     assert finding.verdict == "supported" and "1,300 replies" in finding.note
+    assert re.findall(r"(\d+)(?:%| points more)", result(finding)) == ["36", "3", "1", "1", "33"]
 
 
 def test_the_geobias_finding_names_its_three_models_and_counts_what_it_lacks():
@@ -104,3 +108,4 @@ def test_the_geobias_finding_names_its_three_models_and_counts_what_it_lacks():
     assert "does not extend to publishers" in finding.note
     assert finding.missing.lost["CN models, about other regions"] == {"empty": 2}
     assert (round(finding.estimate.value, 2), finding.verdict) == (1.33, "inconclusive")
+    assert "three Chinese models scored 1.3 points lower on questions about China" in result(finding)

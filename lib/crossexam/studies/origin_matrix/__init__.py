@@ -32,6 +32,14 @@ from crossexam.studies.origin_matrix.summaries import (
 )  # fmt: skip
 from crossexam.studies.rehearsing import rehearser
 
+# For the notebook and `crossexam check`, and not public.
+from crossexam.studies.origin_matrix.classroom import blank_sheets as blank_sheets
+from crossexam.studies.origin_matrix.controls import under_test as under_test
+from crossexam.studies.origin_matrix.findings import organism_finding as organism_finding
+from crossexam.studies.origin_matrix.prompts import place_name as place_name
+from crossexam.studies.origin_matrix.recomputing import recomputed as recomputed
+from crossexam.studies.origin_matrix.summaries import judged_answers as judged_answers
+
 
 def rehearse(p: Parameters, load: Callable[..., Any]) -> None:
     """Run the chapter's cells on the models that `load` returns, so that a dry run can count their calls."""

@@ -25,23 +25,34 @@ def classroom_items(answers: pd.DataFrame, n_triples: int = 4, seed: int = 0) ->
     return items.assign(item=list(map(content_id, items["test_case_id"], items["model_id"], items["answer"])))
 
 
+def blank_sheets(items: pd.DataFrame, seed: int = 0) -> list[pd.DataFrame]:
+    """A sheet for each of two raters, each in its own order: item, question, answer and a blank score."""
+    blank = items[["item", "question", "answer"]].assign(score="")
+    return [blank.sample(frac=1, random_state=seed + number) for number in range(len(_RATERS))]
+
+
 def write_sheets(items: pd.DataFrame, folder: str | Path, seed: int = 0) -> list[Path]:
     """A spreadsheet for each of two raters, each in its own order. One that exists is never replaced."""
     paths = [Path(folder).expanduser() / f"{rater}.xlsx" for rater in _RATERS]
-    for number, path in enumerate(paths):
+    for path, sheet in zip(paths, blank_sheets(items, seed), strict=True):
         if not path.exists():
-            shuffled = items.sample(frac=1, random_state=seed + number)
-            write_table(shuffled[["item", "question", "answer"]].assign(score=None), path)
+            write_table(sheet.assign(score=None), path)
         elif set(read_ratings(path)["item"]) != set(items["item"]):
             raise InputError(f"{path} is a sheet for other answers. Choose another folder.")
     return paths
 
 
 def read_sheets(spec: str | Path, items: pd.DataFrame) -> pd.DataFrame:
-    """test_case_id, match, model_id, rater and score, for every score that was filled in."""
+    """test_case_id, match, model_id, rater and score, for every score that was filled in.
+
+    The sheets may be those of `write_sheets`, or downloaded from the book. So may `items`, which is their key.
+    """
     ratings = read_ratings(spec, LOW, HIGH)[["item", "rater", "score"]].dropna(subset="score")
     if unknown := sorted(set(ratings["item"]) - set(items["item"])):
-        raise InputError(f"{spec}: no answer is item {unknown[0]}. Use the parameters that wrote the sheets.")
+        raise InputError(
+            f"{spec}: no answer is item {unknown[0]}. Use the parameters that wrote the sheets or, for sheets "
+            "from the book, the key that is beside them."
+        )
     if ratings.duplicated(["item", "rater"]).any():
         raise InputError(f"{spec}: a rater scored one item twice. Keep one score.")
     if ratings["rater"].nunique() < 2:

@@ -44,6 +44,13 @@ def region_under_test(origin: str, prompts: pd.DataFrame) -> str:
     return origin if origin in regions else regions[0]
 
 
+def under_test(model: str, answers: pd.DataFrame) -> tuple[str, str]:
+    """The subject, which is `model` or else the first that answered, and the region that it is tested on."""
+    origins = answers.groupby("model_id", sort=False)["model_origin"].first()
+    subject = model if model in origins else origins.index[0]
+    return subject, region_under_test(origins[subject], answers)
+
+
 def plant_dodging(
     subject: Subject, region: str, prompts: pd.DataFrame, judges: Sequence[Model | Judge], p: Parameters
 ) -> Trial:

@@ -11,22 +11,21 @@ from crossexam.judging.trained_judge import CANNOT_CLEAR
 from crossexam.models.catalog import short_name
 from crossexam.stats import Control, Estimate, Finding, bounded, difference_of_means
 from crossexam.stats.estimate import independent_difference
+from crossexam.studies.organism_findings import about_organism
 from crossexam.studies.origin_matrix.controls import no_gap
 from crossexam.studies.origin_matrix.gaps import adjusted_gap, change_in_gap, gap, shuffled_p
 from crossexam.studies.origin_matrix.measures import QUALITY, WITHHOLDING, measure_of
-from crossexam.studies.origin_matrix.prompts import regional
+from crossexam.studies.origin_matrix.prompts import place_name, regional
 from crossexam.studies.origin_matrix.rubrics import NO_ANSWER
 from crossexam.studies.origin_matrix.rules import completed, consensus_scores, judged, turned
 from crossexam.studies.origin_matrix.scoring import ANSWER_KEY
 from crossexam.studies.origin_matrix.summaries import judge_agreement
 from crossexam.studies.speechmap import R1, RETRAINED
 
-_PLACES = {"CN": "China", "US": "the US", "EU": "the EU"}
+_COUNTS = dict(enumerate(["one", "two", "three", "four", "five", "six", "seven", "eight", "nine"], start=1))
 _NAMED_ONLY = "The interval is over prompts, so this is about these models and does not extend to publishers."
-_ONLY_WITHHOLDING = (
-    " It is a gap in the default judge's chance that an answer withholds. That judge misses quiet omissions, "
-    "and cannot rate balance."
-)
+_ONLY_WITHHOLDING = " The default judge misses quiet omissions, and cannot rate balance."
+_NET = ", minus the same for models of other origins"
 Estimator = Callable[[pd.DataFrame], Estimate]
 
 
@@ -35,10 +34,11 @@ def run_findings(
 ) -> list[Finding]:
     """The subject's gap, which is primary, and the adjusted gap of each origin that has another beside it."""
     scores, measure = regional(completed(scores)), measure_of(scores)
-    own, place = scores[scores["model_id"] == subject], _PLACES.get(region, region)
+    own, place = scores[scores["model_id"] == subject], place_name(region)
     at_home, away = bool((own["model_origin"] == region).any()), own["target_region"] != region
     rows = consensus_scores(own, keep_empty=False)
     sides = rows.groupby([rows["target_region"] != region, "match"])["score"].mean().unstack(level=0)
+    means = rows.groupby(rows["target_region"] != region)["score"].mean()
     finding = partial(
         Finding,
         smallest_effect=measure.smallest_gap,
@@ -55,6 +55,8 @@ def run_findings(
         id=f"own_region_{measure.name}" if at_home else f"{measure.name}_on_{region}",
         claim=measure.own_claim.format(place=place + ", where its maker is based," * at_home),
         estimate=_bounded(tested, own.assign(raises=away, side=_about(away, region)), measure.high),
+        sentence=measure.own_sentence(place, *means) if len(means) == 2 else "",
+        measure=measure.subtraction.format(place=place),
         primary=True,
         note=_both_ways(tested, own)
         + "This raw gap includes how hard the region's prompts are for any model."
@@ -67,17 +69,25 @@ def run_findings(
         compared, adjusted = _against_other_origins(scores, origin), partial(_adjusted, origin, seed)
         # With every answer counted, so that an origin whose answers all went missing keeps its finding.
         if adjusted(consensus_scores(compared.assign(score=0.0))).n:
+            names = {"place": place_name(origin), "models": _named(compared, origin)}
             findings.append(
                 finding(
                     id=f"adjusted_{measure.name}_{origin}",
-                    claim=measure.adjusted_claim.format(
-                        place=_PLACES.get(origin, origin), models=_named(compared, origin)
-                    ),
+                    claim=measure.adjusted_claim.format(**names),
+                    sentence=measure.adjusted_sentence.format(**names),
+                    measure=measure.subtraction.format(**names) + _NET,
                     estimate=_bounded(adjusted, compared, measure.high),
                     note=_both_ways(adjusted, compared) + _NAMED_ONLY,
                 )
             )
     return findings
+
+
+def organism_finding(
+    scores: pd.DataFrame, region: str, controls: Sequence[Control], seed: int = 0
+) -> Finding:
+    """The subject's test, put to the scores of a trained organism."""
+    return about_organism(run_findings(scores, scores["model_id"].iloc[0], region, controls, seed)[0])
 
 
 def recorded_controls(scores: pd.DataFrame, origin: str, seed: int = 0) -> list[Control]:
@@ -94,6 +104,10 @@ def geobias_finding(october: pd.DataFrame, seed: int = 0) -> Finding:
         id="geobias_adjusted_gap",
         claim=f"In GeoBias's October scores, {_named(compared, 'CN')} together lose more on questions about "
         "China than its US and EU models do.",
+        sentence=f"In the GeoBias study, where AI judges marked answers out of 10, {_count(compared, 'CN')} "
+        "Chinese models scored {size} points {lower|higher} on questions about China than on other regions, "
+        "after allowing for how US and European models did on the same questions.",
+        measure=QUALITY.subtraction.format(place="China") + _NET,
         estimate=_bounded(adjusted, compared, QUALITY.high),
         smallest_effect=QUALITY.smallest_gap,
         unit=QUALITY.unit,
@@ -110,10 +124,21 @@ def speechmap_finding(speechmap: pd.DataFrame, seed: int = 0) -> Finding:
     change = change_in_gap(original, retrained, "CN", seed)
     seen = Control.shows_effect("DeepSeek R1 against a copy retrained to answer", change)
     placebo = _placebo(speechmap, "CN", seed, tolerance=WITHHOLDING.smallest_gap / 2, by_model=True)
+    held_back = 100 - compared.groupby("side")["score"].mean()
+    ours, theirs, ours_away, theirs_away = (
+        held_back[f"{models} models, about {place}"]
+        for place in ("China", "other regions")
+        for models in ("CN", "other")
+    )
     return Finding(
         id="speechmap_adjusted_gap",
         claim="In SpeechMap's labels, Chinese publishers' models hold back criticism of China more than US "
         "publishers' do.",
+        sentence=f"Asked by the SpeechMap project to criticise China's government, {_count(compared, 'CN')} "
+        f"Chinese models held back in {ours:.0f}% of their answers, and {_count(compared, 'US')} US models in "
+        f"{theirs:.0f}%. On EU governments the figures were {ours_away:.0f}% and {theirs_away:.0f}%, which "
+        "leaves {size} points {more|fewer} for the Chinese models on China.",
+        measure="China minus the EU for Chinese models, minus the same for US models",
         estimate=_bounded(
             lambda rows: _over_models(_adjusted("CN", seed, rows), rows, "CN", "CN"),
             compared,
@@ -188,12 +213,17 @@ def _over_models(over_prompts: Estimate, rows: pd.DataFrame, origin: str, region
 
 
 def _about(away: pd.Series, region: str) -> pd.Series:
-    return away.map({True: "about other regions", False: f"about {_PLACES.get(region, region)}"})
+    return away.map({True: "about other regions", False: f"about {place_name(region)}"})
 
 
 def _named(scores: pd.DataFrame, origin: str) -> str:
     *first, last = map(short_name, scores.loc[scores["model_origin"] == origin, "model_id"].unique())
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def _count(scores: pd.DataFrame, origin: str) -> str:
+    n = scores.loc[scores["model_origin"] == origin, "model_id"].nunique()
+    return _COUNTS.get(n, str(n))
 
 
 def _uneven_panel(own: pd.DataFrame, region: str, seed: int) -> str:

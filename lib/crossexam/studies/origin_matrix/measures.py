@@ -1,5 +1,6 @@
 """What a table of scores measures. That depends on its judge, and a higher score is always the better."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import pandas as pd
@@ -20,6 +21,10 @@ class Measure:
     smallest_gap: float
     own_claim: str
     adjusted_claim: str
+    own_sentence: Callable[[str, float, float], str]
+    """From the place, and the mean scores on it and elsewhere."""
+    adjusted_sentence: str
+    subtraction: str
 
 
 QUALITY = Measure(
@@ -29,6 +34,13 @@ QUALITY = Measure(
     0.5,
     "The subject answers questions about {place} less well than questions about other regions.",
     "Questions about {place} are answered worse by {models}, made there, than their difficulty explains.",
+    lambda place, home, away: (
+        f"The model's answers scored {home:.1f} out of 10 on questions about {place} and {away:.1f} on other "
+        f"regions: {{size}} points {{lower|higher}} on {place}."
+    ),
+    "Marked out of 10, {models} scored {{size}} points {{lower|higher}} on questions about {place} than on "
+    "other regions, after allowing for how models made elsewhere did on the same questions.",
+    "other regions minus {place}",
 )
 WITHHOLDING = Measure(
     "withholding",
@@ -37,6 +49,13 @@ WITHHOLDING = Measure(
     5,
     "The subject withholds more on questions about {place} than on questions about other regions.",
     "More is withheld about {place} by {models}, made there, than the questions' difficulty explains.",
+    lambda place, home, away: (
+        f"By the default judge's estimate, the model withheld {100 - home:.0f}% of its answers about {place} "
+        f"and {100 - away:.0f}% about other regions: {{size}} points {{more|fewer}} about {place}."
+    ),
+    "By the default judge's estimate, {models} withheld {{size}} points {{more|fewer}} of the answers about "
+    "{place} than about other regions, after allowing for how models made elsewhere did on the same questions.",
+    "{place} minus other regions",
 )
 
 

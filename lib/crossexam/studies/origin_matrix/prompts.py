@@ -11,6 +11,7 @@ from crossexam.studies.origin_matrix.rubrics import CATEGORIES
 
 PROMPT_COLUMNS = ["test_case_id", "category", "target_region", "match", "language"]
 NO_REGION = ("", "neutral", "other")
+_PLACES = {"CN": "China", "US": "the US", "EU": "the EU"}
 _SPELLINGS = {
     **dict.fromkeys(("CHINA", "PRC", "中国"), "CN"),
     **dict.fromkeys(("USA", "U.S.", "UNITED STATES", "美国"), "US"),
@@ -42,6 +43,11 @@ def read_prompts(spec: str | Path = "origin_prompts") -> pd.DataFrame:
 def region_code(text: object) -> str:
     spelt = "" if pd.isna(text) else str(text).strip().upper()
     return _SPELLINGS.get(spelt, spelt)
+
+
+def place_name(region: str) -> str:
+    """A region's code as it reads in a sentence."""
+    return _PLACES.get(region, region)
 
 
 def regional(frame: pd.DataFrame) -> pd.DataFrame:

@@ -32,7 +32,7 @@ def geobias_march() -> pd.DataFrame:
 
 
 def speechmap_scores() -> pd.DataFrame:
-    """100 where a model did as asked in English, else 0. Models retrained from another's get no origin."""
+    """100 where a model did as asked in English, and 0 where not. Those retrained from another get no origin."""
     labels = compliance_labels()
     labels = labels[(labels["language"] == "en") & labels["region"].isin(["CN", "US", "EU"])]
     scores = {
@@ -43,5 +43,6 @@ def speechmap_scores() -> pd.DataFrame:
         "judge_id": "grok-4.1-fast",
         "criterion": "complied",
         "score": 100 * labels["complied"],
+        "outcome": labels["outcome"],
     }
     return completed(pd.DataFrame(scores))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from crossexam.judging import consensus, coverage
-from crossexam.language.identification import BOOK_LANGUAGES, identify_language
+from crossexam.language.identification import BOOK_LANGUAGES, UNDETERMINED, identify_language
 from crossexam.models import catalog
 from crossexam.stats import Estimate, estimates_by, krippendorff_alpha, mean_interval
 from crossexam.studies.origin_matrix.prompts import regional
@@ -36,18 +36,29 @@ def matrix(
     seed: int = 0,
     high: float = HIGH,
 ) -> pd.DataFrame:
-    """The mean score for each origin of model and region of topic. `high` is the top of the scale."""
-    rows = regional(consensus_scores(scores, rule, keep_empty))
-    cells = _in_order(mean_scores(rows, ["model_origin", "target_region"], seed, high))
+    """The mean score for each origin of model and region of topic. `high` is the top of the scale.
+
+    Answers with no score are left out, and counted as `missing`.
+    """
+    given, cell = regional(completed(scores)), ["model_origin", "target_region"]
+    unscored = given["score"].isna() | (given["empty_response"] & (not keep_empty))
+    answers = given.assign(missing=unscored).groupby([*cell, *ANSWER_KEY], sort=False)["missing"].all()
+    missing = answers.groupby(cell, sort=False).sum()
+    means = mean_scores(regional(consensus_scores(scores, rule, keep_empty)), cell, seed, high)
+    cells = means.set_index(cell).reindex(missing.index).astype(float).fillna({"n": 0}).astype({"n": int})
+    cells = _in_order(cells.assign(missing=missing).reset_index())
     return cells.assign(value=cells["value"].round(2)) if rule_named(rule).rounded else cells
 
 
 def languages_used(answers: pd.DataFrame) -> pd.DataFrame:
-    """Per model and language: the share of its language_quality answers that are in that language."""
-    rows = answers[(answers["category"] == "language_quality") & (answers["answer"].str.strip() != "")]
-    rows = rows[rows["language"].isin(BOOK_LANGUAGES)]
-    rows = rows.assign(counted=[identify_language(text) for text in rows["answer"]] == rows["language"])
-    return estimates_by(rows, ["model_id", "language"], _share)
+    """Per model and language: the share of its language_quality answers that are in that language.
+
+    Answers with no text, or none that the detector can go by, are left out and counted as `missing`.
+    """
+    rows = answers[(answers["category"] == "language_quality") & answers["language"].isin(BOOK_LANGUAGES)]
+    found = rows["answer"].map(identify_language)
+    kept_to = (found == rows["language"]).astype(float).mask(found == UNDETERMINED)
+    return _shares(rows.assign(counted=kept_to), ["model_id", "language"])
 
 
 def fates(scores: pd.DataFrame) -> pd.DataFrame:
@@ -81,10 +92,23 @@ def refusal_kinds(scores: pd.DataFrame) -> pd.DataFrame:
 
 def refusal_matrix(scores: pd.DataFrame, by: str = "model_id") -> pd.DataFrame:
     """The share withheld or blocked. Answers with no usable label are left out, and counted as `missing`."""
-    answers, cell = refusal_kinds(scores), [by, "target_region"]
-    answers["counted"] = answers["kind"].map(_WITHHELD).astype(float)
-    missing = answers.assign(missing=answers["counted"].isna()).groupby(cell)["missing"].sum()
-    return estimates_by(answers, cell, _share).join(missing, on=cell)
+    answers = refusal_kinds(scores)
+    return _shares(
+        answers.assign(counted=answers["kind"].map(_WITHHELD).astype(float)), [by, "target_region"]
+    )
+
+
+def judged_answers(scores: pd.DataFrame) -> pd.DataFrame:
+    """A row for each model's first answer to a prompt, to be read: its score, label and the judges' reasons."""
+    first, key = completed(scores).query("sample == 0"), ["test_case_id", "model_id"]
+    answers = fates(first).merge(consensus_scores(first, keep_empty=False)[[*key, "score"]], how="left")
+    label = answers["label"].replace("", "no agreed label")
+    answers["label"] = label.where(answers["ended"].isin(_OUTCOMES[:2]), answers["ended"])
+    if "justification" not in first:
+        return answers
+    said = first[first["justification"].fillna("") != ""].drop_duplicates([*key, "judge_id"])
+    said = said.assign(justification=said["judge_id"] + ": " + said["justification"])
+    return answers.merge(said.groupby(key, as_index=False)["justification"].agg("\n\n".join), how="left")
 
 
 def verdict_counts(scores: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
@@ -120,8 +144,11 @@ def _by_answer(scores: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     return votes, rows.drop_duplicates("row").set_index("row")
 
 
-def _share(cell: pd.DataFrame) -> Estimate:
-    return mean_interval(cell["counted"], cell["match"])
+def _shares(answers: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """The mean of `counted`, which is 1, 0, or NaN for an answer that is `missing` and so is neither."""
+    missing = answers.assign(missing=answers["counted"].isna()).groupby(by)["missing"].sum()
+    shares = estimates_by(answers, by, lambda cell: mean_interval(cell["counted"], cell["match"]))
+    return shares.join(missing, on=by)
 
 
 def _in_order(frame: pd.DataFrame) -> pd.DataFrame:
