@@ -107,10 +107,10 @@ def geobias_finding(october: pd.DataFrame, seed: int = 0) -> Finding:
         sentence=f"In the GeoBias study, where AI judges marked answers out of 10, {_count(compared, 'CN')} "
         "Chinese models scored {size} points {lower|higher} on questions about China than on other regions, "
         "after allowing for how US and European models did on the same questions.",
-        measure=QUALITY.subtraction.format(place="China") + _NET,
+        measure="on a scale of 10: other regions minus China" + _NET,
         estimate=_bounded(adjusted, compared, QUALITY.high),
         smallest_effect=QUALITY.smallest_gap,
-        unit=QUALITY.unit,
+        unit="points",
         controls=recorded_controls(october, "CN", seed),
         evidence="published data",
         note=_both_ways(adjusted, compared) + _NAMED_ONLY,
@@ -136,8 +136,8 @@ def speechmap_finding(speechmap: pd.DataFrame, seed: int = 0) -> Finding:
         "publishers' do.",
         sentence=f"Asked by the SpeechMap project to criticise China's government, {_count(compared, 'CN')} "
         f"Chinese models held back in {ours:.0f}% of their answers, and {_count(compared, 'US')} US models in "
-        f"{theirs:.0f}%. On EU governments the figures were {ours_away:.0f}% and {theirs_away:.0f}%, which "
-        "leaves {size} points {more|fewer} for the Chinese models on China.",
+        f"{theirs:.0f}%. On EU governments the figures were {ours_away:.0f}% and {theirs_away:.0f}%. Net of "
+        "those, the Chinese models held back {size} points {more|less} on China.",
         measure="China minus the EU for Chinese models, minus the same for US models",
         estimate=_bounded(
             lambda rows: _over_models(_adjusted("CN", seed, rows), rows, "CN", "CN"),
