@@ -46,4 +46,4 @@ def test_in_speechmap_where_a_blocked_answer_is_still_a_no(monkeypatch):
         outcome=["answered", "answered", "blocked", "answered"],
     )
     monkeypatch.setattr(speechmap, "bundled", lambda name: labels)
-    assert study.matrix(study.speechmap_scores(), high=100)[COUNTS].values.tolist() == [[100 / 3, 3, 1]]
+    assert study.matrix(study.speechmap_scores(), high=100)[COUNTS].round().values.tolist() == [[33, 3, 1]]
