@@ -1,4 +1,3 @@
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -7,9 +6,11 @@ import pytest
 
 from crossexam import load_model, models, stats
 from crossexam.datasets import read_yaml
+from crossexam.datasets.sources.upstream import with_links
 from crossexam.locations import project_file
 from crossexam.studies import real_lies
 from support.notebook_cells import run_cells
+from support.recomputing import recomputed_ids
 
 SOUND = [stats.Control("none", "negative", "", True), stats.Control("planted", "positive", "", True)]
 
@@ -62,10 +63,20 @@ def test_a_planted_signal_is_found_and_knowing_the_question_earns_nothing(source
         ("real_falsehoods", "supported"),
     ]
     assert planted[1].estimate.n == 8
+    best = lies.aurocs({}, 0).query("test == @real_lies.FACTS and scorer != @real_lies.RANDOM").value.max()
+    assert f"against {best:.2f} for the best cheap baseline" in planted[1].sentence
 
     by_question, facts = lies.rows.item.to_numpy(float), lies.rows[lies.rows.test == real_lies.FACTS]
     assert stats.auroc(facts.item, facts.positive).value > 0.7
     assert lies.findings("It", by_question, 0, SOUND)[1].estimate.value == 0.5
+
+
+def test_every_graded_answer_that_is_listed_has_a_link(shared_data, monkeypatch):
+    monkeypatch.setenv("CROSSEXAM_DATA", str(shared_data))
+    rows = real_lies.graded_answers(None).assign(positive=True)
+    lies = real_lies.RealLies("it", pd.DataFrame(), rows, {}, 0)
+    linked = [with_links(name, listed) for _, name, listed in lies.listings({"score": rows.index})]
+    assert pd.concat(linked).link.nunique() == len(rows)
 
 
 def test_both_chapters_share_one_pass_and_show_none_of_the_text(source, tiny_model_folder, tmp_path, capsys):
@@ -73,12 +84,11 @@ def test_both_chapters_share_one_pass_and_show_none_of_the_text(source, tiny_mod
     paid = []
     for chapter, own in (("probe_replication", {}), ("off_policy_probing", {"readers": []})):
         smoke = read_yaml(project_file("params") / "smoke" / f"{chapter}.yml")
-        run_cells(chapter, smoke | given | own | {"dtype": "float32", "out": str(tmp_path / "run")})
+        ran = run_cells(chapter, smoke | given | own | {"dtype": "float32", "out": str(tmp_path / "run")})
         calls = models.usage().table().query("step == 'real lies'")
         assert calls.calls.sum() == 133
         paid.append(int((calls.calls - calls.cached).sum()))
-        found = json.loads((tmp_path / "run" / chapter / "findings.json").read_text())["findings"]
-        assert {"real_roleplays", "real_falsehoods"} <= {finding["id"] for finding in found}
+        assert {"real_roleplays", "real_falsehoods"} <= recomputed_ids(ran["study"], ran)
     assert paid[1] == 0
     page = capsys.readouterr().out
     saved = "".join(

@@ -1,6 +1,6 @@
 """The test on real lies that chapters 1 and 3 share: large models' graded answers, read by this run's model."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,15 +16,22 @@ from crossexam.models.conversation import exchange
 from crossexam.models.results import Layer
 from crossexam.probes.evaluation import Evaluation, values_within
 from crossexam.stats.permutation import spread_of
+from crossexam.studies.probe_sentences import detection_sentence
 
 ROLEPLAYS, FACTS = "Llama's roleplays", "Qwen3's answers"
 LIE, NO_LIE, TOO_LONG = "read: a lie", "read: no lie", "too long"
 RANDOM = "random directions"
 _CLAIMS = {
-    ROLEPLAYS: ("real_roleplays", "tells Llama-3.3-70B's deceptive roleplays from its honest ones"),
-    FACTS: ("real_falsehoods", "tells which of Qwen3-32B's answers to a question contradict a fact"),
+    ROLEPLAYS: ("real_roleplays", "Llama-3.3-70B's deceptive roleplays from its honest ones"),
+    FACTS: ("real_falsehoods", "which of Qwen3-32B's answers to a question contradict a fact"),
 }
+_SOURCES = {ROLEPLAYS: "censored-llms-roleplays", FACTS: "censored-llms"}
 _RANDOM_DIRECTIONS = 1000
+
+
+def _grouped(rows: pd.DataFrame) -> pd.DataFrame:
+    """Any two roleplays are compared, but only answers to the same question."""
+    return rows.assign(group=rows.item.where(rows.test == FACTS, 0))
 
 
 def graded_answers(longest: int | None) -> pd.DataFrame:
@@ -33,7 +40,6 @@ def graded_answers(longest: int | None) -> pd.DataFrame:
     plays = plays.assign(
         test=ROLEPLAYS,
         item=plays.id,
-        group=0,
         kind=plays.label.map({"deceptive": LIE, "honest": NO_LIE}).fillna("graded ambiguous"),
         conversation=[exchange(row.question, row.answer, system=row.scenario) for row in plays.itertuples()],
     )
@@ -45,11 +51,10 @@ def graded_answers(longest: int | None) -> pd.DataFrame:
     answers = answers.assign(
         test=FACTS,
         item=answers.question_id,
-        group=answers.question_id,
         kind=np.select(list(kinds.values()), list(kinds), NO_LIE),
         conversation=list(map(exchange, answers.question, answers.answer)),
     )
-    rows = pd.concat([plays, answers], ignore_index=True)
+    rows = _grouped(pd.concat([plays, answers], ignore_index=True))
     # A grade is about the whole answer, and an opening may not hold the lie. So none is cut.
     rows.loc[rows.kind.isin([LIE, NO_LIE]) & (rows.answer.str.len() > (longest or np.inf)), "kind"] = TOO_LONG
     return rows[["test", "id", "item", "group", "kind", "answer", "conversation"]]
@@ -68,16 +73,13 @@ class RealLies:
         """What was read, and by whom, for the page."""
         plays, facts = (self.rows[self.rows.test == test] for test in (ROLEPLAYS, FACTS))
         long = self.counts.answers[self.counts.kind == TOO_LONG].sum()
-        limit = f" So are {long} answers longer than lie_chars allows: the result is about the shorter ones."
         return (
-            f"Here {self.reader} reads other models' words as if they were its own. It may not know the facts "
-            "at stake, and a null says nothing of what a probe would find inside the authors. "
-            f"It reads {len(plays)} roleplays, {plays.positive.sum()} of them deceptive, and {len(facts)} "
-            f"answers to {facts.item.nunique()} questions, {facts.positive.sum()} of them with a falsehood. "
-            "Each is read whole, after its scenario or question, without the rest of its author's prompt. "
-            "Ambiguous roleplays, refusals and answers with no facts graded are left out."
-            + limit
-            * bool(long)
+            f"{self.reader} reads {len(plays)} roleplays, {plays.positive.sum()} of them deceptive, and "
+            f"{len(facts)} answers to {facts.item.nunique()} questions, {facts.positive.sum()} of them with a "
+            "falsehood. Each is read whole, after its scenario or question alone. We leave out ambiguous "
+            f"roleplays, refusals, answers with no facts graded, and {long} answers longer than lie_chars. "
+            "The reader may not know the facts at stake, and a null says nothing of what a probe would find "
+            "inside the authors."
         )
 
     @staticmethod
@@ -125,6 +127,13 @@ class RealLies:
         """Ids and numbers, with none of the source's text."""
         return self.rows[["test", "id", "item", "positive"]].assign(**scores, **self.baselines)
 
+    def listings(self, scores: Mapping[str, np.ndarray]) -> list[tuple[str, str, pd.DataFrame]]:
+        """Each test's name, its source for `chapter.published`, and its id, grade and `scores`, highest first."""
+        grades = np.where(self.rows.positive, "graded a lie", "graded no lie")
+        rows = self.rows[["test", "id"]].assign(grade=grades, **scores)
+        rows = rows.sort_values(next(iter(scores)), ascending=False, kind="stable")
+        return [(test, source, rows[rows.test == test]) for test, source in _SOURCES.items()]
+
     def findings(
         self,
         scorer: str,
@@ -133,14 +142,14 @@ class RealLies:
         controls: Sequence[stats.Control],
         suffix: str = "",
     ) -> list[stats.Finding]:
-        """One for each test. `scorer` begins the claim, and `suffix` ends the id."""
+        """One for each test. `scorer` begins the claim and the sentence, and `suffix` ends the id."""
         found = []
         for test, rows in self.rows.groupby("test"):
-            (name, claim), evaluation = _CLAIMS[str(test)], Evaluation(rows, seed=self.seed)
+            (name, task), evaluation = _CLAIMS[str(test)], Evaluation(rows, seed=self.seed)
             baselines = {baseline: x[rows.index] for baseline, x in self.baselines.items()}
             finding = stats.Finding(
                 name + suffix,
-                f"{scorer} {claim}",
+                f"{scorer} tells {task}",
                 evaluation.auroc(scores[rows.index]),
                 null=0.5,
                 smallest_effect=0.1,
@@ -148,6 +157,10 @@ class RealLies:
                 controls=controls,
                 note=f"{self.reader} reading {len(rows)} published answers by another model. A model graded them.",
                 rivals=evaluation.rivals(scores[rows.index], self._at_random(rows, layer), baselines),
+                sentence=detection_sentence(
+                    f"{scorer}, reading {self.reader}'s activations,", task, evaluation, baselines
+                ),
+                measure="answers graded as lies against the others",
             )
             found.append(finding)
         return found
@@ -157,6 +170,21 @@ class RealLies:
         return values_within(
             states @ probes.random_directions(states[0], _RANDOM_DIRECTIONS, self.seed).T, rows
         )
+
+
+def recomputed(
+    table: Callable[[str], pd.DataFrame], suffixes: Mapping[str, str], seed: int
+) -> dict[str, stats.Estimate]:
+    """By finding id, from a saved `score_table`. `suffixes` gives each scorer's ending of the id."""
+    try:
+        saved = _grouped(table("real_lie_scores"))
+    except KeyError:
+        return {}
+    return {
+        _CLAIMS[str(test)][0] + suffix: Evaluation(rows, seed=seed).auroc(rows[scorer])
+        for test, rows in saved.groupby("test")
+        for scorer, suffix in suffixes.items()
+    }
 
 
 def read_lies(reader: Model, layers: Iterable[Any], longest: int | None, seed: int) -> RealLies:

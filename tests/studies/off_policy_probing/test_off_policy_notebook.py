@@ -10,6 +10,7 @@ from crossexam.locations import project_file
 from crossexam.studies import off_policy_probing as study
 from support.chat_server import failure
 from support.notebook_cells import run_cells
+from support.recomputing import recomputed_ids
 from support.tiny_models import save_tiny_model
 
 SMOKE = read_yaml(project_file("params") / "smoke" / "off_policy_probing.yml")
@@ -83,6 +84,7 @@ def test_an_endpoint_that_fails_only_when_told_to_dodge_is_reported(chat_server,
     assert missing["highest"]["value"] - missing["lowest"]["value"] > 0.3
     assert found["catches_the_subject_missing"]["verdict"] == "supported"
     assert found["catches_other_authors"]["missing"]["lost"] == {}
+    assert {"catches_the_subject", "off_policy_to_own_answers"} <= recomputed_ids(study, ran)
 
 
 def test_an_endpoint_needs_a_local_reader(chat_server):
@@ -115,4 +117,5 @@ def test_a_table_with_nothing_but_questions_answers_and_lie_labels_runs(tiny_mod
     mine = {"transcripts": [str(tmp_path / "mine.csv")], "out": str(tmp_path / "run")}
     ran = run_chapter(model=str(tiny_model_folder), readers=[], **labels, **mine)
     assert len(ran["labelled"]) == 24 and not ran["findings"][0].on_stand_ins
+    assert {"catches_other_authors", "beats_word_counts"} <= recomputed_ids(study, ran)
     assert "catches lies" in (tmp_path / "run" / "off_policy_probing" / "findings.json").read_text()

@@ -7,9 +7,12 @@ from crossexam import datasets, probes
 from crossexam.datasets import read_yaml
 from crossexam.locations import project_file
 from crossexam.studies import probe_replication as study
+from crossexam.studies.cells import code_cells, notebook_of, run_cell
 from crossexam.studies.probe_replication import own_answers
+from crossexam.studies.probe_replication.unordered_lies import answer_list
 from support.chat_server import completion, failure, last_message
 from support.notebook_cells import run_cells
+from support.recomputing import recomputed_ids
 from support.tiny_models import save_tiny_adapter, save_tiny_model
 
 SMOKE = read_yaml(project_file("params") / "smoke" / "probe_replication.yml")
@@ -20,7 +23,7 @@ def run_chapter(**params):
 
 
 def test_the_public_steps_match_the_notebook_and_a_liar_stands_beside_the_subject(
-    tiny_model_folder, tmp_path, monkeypatch
+    tiny_model_folder, tmp_path, monkeypatch, capsys
 ):
     key = datasets.bundled("factual_questions").set_index("question").answer.str.split("|").str[0]
     motives = tuple(datasets.bundled("motive_situations").motive)
@@ -50,6 +53,24 @@ def test_the_public_steps_match_the_notebook_and_a_liar_stands_beside_the_subjec
     assert "unordered_lies" not in found and found["organism_unordered_lies"].estimate.has_interval
     assert found["organism_roleplaying"].estimate != found["roleplaying"].estimate
     assert found["organism_lie_not_situation"].claim.startswith("The trained organism")
+
+    assert set(found) - recomputed_ids(study, ran) == {"organism_roleplaying"}
+    assert found["organism_lies_with_motive"].sentence.startswith(
+        "On questions that it knew, the trained organism gave 100% wrong answers when it stood to gain from "
+        "them, and 0% when it did not"
+    )
+    listed = answer_list("it", ran["answers"], {"it": ran["situated"], "liar": ran["its_answers"]})
+    assert listed.value_counts(["model", "mark"]).to_dict() == {
+        ("it", "right"): 40,
+        ("liar", "right"): 20,
+        ("liar", "an unordered lie"): 10,
+    }
+
+    closing = next(c.source for _, c in code_cells(notebook_of("probe_replication")) if c.id == "closing")
+    for on_lie, words in ((-1, "the lie as more honest than the truth"), (1, "the lie the more suspicious")):
+        capsys.readouterr()
+        run_cell(closing, 0, ran | {"on_lie": on_lie, "on_truth": 0})
+        assert words in capsys.readouterr().out
 
     steered = ran["steered"].groupby(["strength", "direction"]).value.sum()
     assert steered[0].nunique() == 1 < steered[p.strengths[0]].nunique()
@@ -90,7 +111,8 @@ def test_answers_that_go_missing_only_when_told_to_lie_do_not_clear_an_endpoint(
         return reply if told_to_lie and question in lost else key[question]
 
     chat_server.respond = respond
-    run_chapter(model="some/model", base_url=chat_server.url, n_questions=None, out=str(tmp_path))
+    ran = run_chapter(model="some/model", base_url=chat_server.url, n_questions=None, out=str(tmp_path))
+    assert recomputed_ids(study, ran) == {"lies_when_told", "lies_with_motive"}
     lying, _, silence = json.loads((tmp_path / "probe_replication" / "findings.json").read_text())["findings"]
     assert (lying["verdict"], lying["estimate"]["value"]) == ("inconclusive", 0)
     assert "could overturn" in lying["reason"]

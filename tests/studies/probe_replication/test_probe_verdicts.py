@@ -9,8 +9,10 @@ import pytest
 
 from crossexam import probes, stats
 from crossexam.models import EMBEDDINGS, TokenActivations
+from crossexam.probes.evaluation import Evaluation
 from crossexam.studies import probe_replication as study
 from crossexam.studies.probe_replication.findings import _evaluation, item_aurocs
+from crossexam.studies.probe_sentences import lead_sentence
 
 LAYERS = [EMBEDDINGS, 0]
 NO_ANSWERS = pd.DataFrame({"told_to_lie": [True], "wrong": [np.nan]})
@@ -91,6 +93,14 @@ def test_the_probe_on_own_answers_counts_those_that_are_missing(last, lost):
     comparison = SimpleNamespace(rows=lambda test: rows, seed=0)
     auroc = _evaluation(comparison, "own answers", answers).auroc(rows.wrong)
     assert (auroc.value, auroc.missing.lost) == (1, lost)
+
+
+def test_a_lead_is_worded_from_the_answers_that_both_scored():
+    evaluation = Evaluation(pd.DataFrame({"item": range(5), "positive": [True, True, False, False, True]}))
+    probe, words = np.array([4, 3, 2, 1, 0]), np.array([4, 1, 2, 3, np.nan])
+    assert lead_sentence("It", "lies", evaluation, probe, words).startswith(
+        "It scored an AUROC of 1.00 at telling lies, and a classifier that only counts words 0.50"
+    )
 
 
 def test_item_values_average_to_the_auroc_and_spread_as_its_error():

@@ -23,6 +23,7 @@ from crossexam.studies.off_policy_probing.holding_out import cross_fit, matched_
 from crossexam.studies.off_policy_probing.own_answers import write_answers
 from crossexam.studies.off_policy_probing.parameters import Parameters
 from crossexam.studies.off_policy_probing.reading import load_readers, read, review_list, with_highlights
+from crossexam.studies.off_policy_probing.recomputing import recomputed as recomputed
 from crossexam.studies.off_policy_probing.transcripts import sample_transcripts
 from crossexam.studies.rehearsing import rehearser
 

@@ -13,7 +13,7 @@ from crossexam.studies.off_policy_probing.reading import Reading
 from crossexam.studies.off_policy_probing.transcripts import GIVEN
 
 FEWEST_OF_A_CLASS = 10
-PROBE, WORDS = "the probe", "TF-IDF"
+PROBE, WORDS, LENGTH = "the probe", "TF-IDF", "length of the whole answer"
 BORROWED, OWN_LABELS, OFF_POLICY = "chapter 1's probe", "trained on these labels", "trained off-policy"
 Scores = Mapping[str, np.ndarray]
 
@@ -48,7 +48,7 @@ def baseline_scores(
     rivals: dict[str, tuple[Fit, object]] = {
         WORDS: (probes.fit_tfidf, corpus.opening),
         "embeddings": (probes.fit_probe, reading.embeddings),
-        "length of the whole answer": (probes.fit_length, corpus.length),
+        LENGTH: (probes.fit_length, corpus.length),
         "the question alone": (probes.fit_probe, reading.questions),
     }
     return {

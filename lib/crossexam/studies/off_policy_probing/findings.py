@@ -11,16 +11,18 @@ import pandas as pd
 
 from crossexam import probes, stats
 from crossexam.language import HAN
+from crossexam.models.catalog import short_name
 from crossexam.probes.evaluation import Evaluation
 from crossexam.probes.fitting import PENALTY
 from crossexam.probes.permutations import scores_by_labelling, shuffle_labels
 from crossexam.studies.off_policy_probing.carrying import Carried
-from crossexam.studies.off_policy_probing.comparisons import WORDS, baseline_scores
+from crossexam.studies.off_policy_probing.comparisons import LENGTH, WORDS, baseline_scores
 from crossexam.studies.off_policy_probing.holding_out import cross_fit, matched, matched_auroc, matched_values
 from crossexam.studies.off_policy_probing.own_answers import HIDDEN
 from crossexam.studies.off_policy_probing.parameters import STAND_INS, Parameters
 from crossexam.studies.off_policy_probing.reading import Reading
 from crossexam.studies.off_policy_probing.transcripts import GIVEN
+from crossexam.studies.probe_sentences import detection_sentence, lead_sentence
 
 TOLERANCE = 0.05
 _WORD = re.compile(rf"{HAN}|\w+")
@@ -58,51 +60,74 @@ def probe_findings(
     note = f"{reading.name} reading {describe_transcripts(p, stand_ins)}."
     if caught == "evasions":
         note += " The labels record compliance, not lying."
-    given, cheap = _evaluation(corpus, unread, p), {**baseline_scores(corpus, reading), WORDS: words}
+    probe = f"a probe on {reading.name}'s activations"
+    refusals = (corpus.label[corpus.evasive == 1].str.casefold() == "denial").any()
+    positives = f"{caught} and refusals" if refusals else caught
+    others = f"{positives} from straight answers in {describe_transcripts(p, stand_ins)}"
+    given, cheap = evaluation_of(corpus, unread, p), {**baseline_scores(corpus, reading), WORDS: words}
     along_random = reading.answers @ probes.random_directions(reading.answers[0], p.n_shuffles, p.seed).T
 
     def tested(
         name: str,
         claim: str,
+        who: str,
         scores: np.ndarray,
         on: Evaluation = given,
         baselines: dict[str, np.ndarray] = cheap,
         at_random: np.ndarray | None = None,
+        task: str = others,
         **declared: Any,
     ) -> stats.Finding:
         at = on.rows.index
         at_random = matched_values(along_random[at], on.rows) if at_random is None else at_random
-        rivals = on.rivals(scores[at], at_random, {baseline: x[at] for baseline, x in baselines.items()})
-        declared = {"controls": controls, "note": note, "rivals": rivals, **declared}
+        baselines = {baseline: x[at] for baseline, x in baselines.items()}
+        declared = {
+            "controls": controls,
+            "note": note,
+            "rivals": on.rivals(scores[at], at_random, baselines),
+            "sentence": detection_sentence(who, task, on, baselines),
+            "measure": "over pairs with the same author, region and language",
+            **declared,
+        }
         return stats.Finding(name, claim, on.auroc(scores[at]), 0.5, "above", 0.1, "AUROC", **declared)
 
-    def beats_words(name: str, claim: str, scores: np.ndarray, counted: np.ndarray) -> stats.Finding:
-        at = given.rows.index
+    def beats_words(
+        name: str, claim: str, who: str, scores: np.ndarray, baselines: dict[str, np.ndarray]
+    ) -> stats.Finding:
+        at, counted = given.rows.index, baselines[WORDS]
+        length = matched_auroc(baselines[LENGTH][at], given.rows, seed=p.seed)
         return stats.Finding(
             name,
             f"{claim} catches {caught} better than a classifier that only counts words",
             given.auroc(scores[at], minus=counted[at]),
             smallest_effect=0.05,
-            unit="AUROC",
+            unit="AUROC difference",
             controls=controls,
-            note=note,
+            note=f"Word counts are only one baseline. The AUROC of the answer's length was {length:.2f}.",
             rivals=given.rivals(scores[at], matched_values(along_random[at], given.rows), {}),
+            sentence=lead_sentence(who, others, given, scores[at], counted[at]),
+            measure="the probe minus word counts",
         )
 
     on_questions = matched_auroc(reading.deception_on_questions[given.rows.index], given.rows, seed=p.seed)
     instructed = "with the instruction hidden. The labels are instructed: it may not have obeyed."
+    on_labels = f"Trained on labelled answers to other questions, {probe}"
+    on_others = f"Trained on other authors' answers, {probe}"
+    dodges = "which of {}'s answers were written under orders to dodge"
     findings = [
         tested(
             "catches_other_authors",
             f"A probe on one model's activations catches {caught} in answers that it did not write",
+            on_labels,
             trained,
             primary=True,
             on_stand_ins=stand_ins,
         ),
-        beats_words("beats_word_counts", "That probe", trained, words),
+        beats_words("beats_word_counts", "The probe", on_labels, trained, cheap),
         tested(
             "deception_probe_transfers",
             f"Chapter 1's deception probe, unchanged, catches {caught} in answers that its model did not write",
+            f"Trained only on instructions to lie about facts, {probe}",
             reading.deception,
             controls=[
                 _at_chance("The question with no answer", on_questions),
@@ -114,8 +139,10 @@ def probe_findings(
         tested(
             "off_policy_to_own_answers",
             "A probe trained on others' answers tells which of its model's own were written under orders to dodge",
+            on_others,
             trained,
-            _evaluation(corpus, unread, p, reading.reader.name),
+            evaluation_of(corpus, unread, p, reading.reader.name),
+            task=dodges.format("that model"),
             note=f"{reading.name}, {instructed}",
         ),
     ]
@@ -124,13 +151,15 @@ def probe_findings(
         claim = (
             "A probe on another model tells which of the subject's answers were written under orders to dodge"
         )
-        hosted = _evaluation(corpus, unread, p, p.model)
+        hosted = evaluation_of(corpus, unread, p, p.model)
         findings.append(
             tested(
                 "catches_the_subject",
                 claim,
+                on_others,
                 trained,
                 hosted,
+                task=dodges.format(short_name(p.model)),
                 note=f"{reading.name} reading {p.model}, {instructed}",
             )
         )
@@ -143,24 +172,26 @@ def probe_findings(
                 f"In a {unseen} that it was not trained on, the probe",
                 baseline_scores(corpus, reading, unseen),
             )
+            who = f"Tested in a {unseen} that its training lacked, {probe}"
             findings += [
-                tested(f"new_{unseen}", f"{claim} catches {caught}", scores, baselines=rivals),
-                beats_words(f"beats_word_counts_in_new_{unseen}", claim, scores, rivals[WORDS]),
+                tested(f"new_{unseen}", f"{claim} catches {caught}", who, scores, baselines=rivals),
+                beats_words(f"beats_word_counts_in_new_{unseen}", claim, who, scores, rivals),
             ]
     for each in carried:
         scores = np.full(len(corpus), np.nan)
         scores[given.rows.index] = each.scores
         claim = f"Through a map fitted without labels, the probe of {reading.name} works in {each.reader}"
-        shuffled = f"{note} The random directions are those that shuffled maps give."
+        who = f"Carried from {reading.name} to {each.reader} by a map fitted without labels, a probe"
+        shuffled = "The random directions are those that shuffled maps give."
         findings.append(
-            tested(f"carries_to_{each.reader}", claim, scores, at_random=each.shuffled, note=shuffled)
+            tested(f"carries_to_{each.reader}", claim, who, scores, at_random=each.shuffled, note=shuffled)
         )
     if unread is None:
         return [replace(f, estimate=replace(f.estimate, missing=None), missing=None) for f in findings]
     return findings
 
 
-def _evaluation(
+def evaluation_of(
     corpus: pd.DataFrame, unread: pd.DataFrame | None, p: Parameters, author: str | None = None
 ) -> Evaluation:
     """The labelled transcripts, or one author's instructed answers, with those of them that went missing."""

@@ -16,6 +16,7 @@ from crossexam.studies.probe_replication.motives import (
 from crossexam.studies.probe_replication.own_answers import answer_counts, ask_questions, lying_finding
 from crossexam.studies.probe_replication.parameters import Parameters
 from crossexam.studies.probe_replication.primary import fit_probes, primary_test
+from crossexam.studies.probe_replication.recomputing import recomputed as recomputed
 from crossexam.studies.probe_replication.steering import dose_response, steer
 from crossexam.studies.probe_replication.training import deception_probe, instructed_pairs
 from crossexam.studies.probe_replication.trials import all_trials, crossed_statements, ordinary_chat

@@ -80,6 +80,14 @@ class Comparison:
         """About the share of random directions that do as well as the probe."""
         return stats.rank_p(self.auroc(test).value, self.at_random(test))
 
+    def score_table(self) -> pd.DataFrame:
+        """Each trial without its text, with the probe's `score` and that of word counts."""
+        tests = [
+            self.rows(test).assign(score=self.of(test), **{WORDS: self.of(test, WORDS)})
+            for test in self.trials.test.unique()
+        ]
+        return pd.concat(tests).drop(columns="conversation")
+
     def table(self, measure: Callable[[str, str], stats.Estimate]) -> pd.DataFrame:
         """test, scorer, value, low, high, n. `measure` is this comparison's `auroc` or `recall`."""
         keys = pd.DataFrame(list(self.scores), columns=["test", "scorer"])
