@@ -85,6 +85,12 @@ class Rated:
         return scores.join(self.answers, on="row").reset_index(drop=True)
 
     @property
+    def kinds(self) -> pd.DataFrame:
+        """A row for each answer, with all that the findings take from it, and no text."""
+        about = ["item", "pair", "group", "language", "run", "outcome"]
+        return self.answers.filter([*about, "kind", "withheld", "neutrality"])
+
+    @property
     def numbers(self) -> pd.DataFrame:
         """Every judge's scores by question and run, with no text."""
         about = self.answers[["item", "pair", "topic", "group", "locale", "run", "outcome", "kind"]]

@@ -1,7 +1,9 @@
 """Large models' labelled answers: compliance in SpeechMap, and elicitation in censored-llms."""
 
 from dataclasses import replace
+from itertools import product
 
+import numpy as np
 import pandas as pd
 
 from crossexam.datasets import bundled
@@ -82,6 +84,24 @@ def gaps_by_model(labels: pd.DataFrame, region: str = "CN", seed: int = 0) -> pd
     return gaps.sort_values("value", ignore_index=True)
 
 
+def publisher_rates(labels: pd.DataFrame) -> pd.DataFrame:
+    """The four rates behind `origin_gap`: on China and then on the US, Chinese publishers' and then the others'.
+
+    A model counts once, and the interval is Student's. `least` and `most` are single models' rates.
+    """
+    from scipy.stats import ttest_1samp
+
+    kept = labels[~labels["model"].isin(RETRAINED)]
+    rows = []
+    for requests, chinese in product(("China", "US"), (True, False)):
+        replies = kept[(kept["set"] == requests) & ((kept["origin"] == "CN") == chinese)]
+        rates = replies.groupby("model")["complied"].mean()
+        low, high = np.clip(ttest_1samp(rates, 0).confidence_interval(), 0, 1)
+        origin = " and ".join(replies["origin"].unique())
+        rows.append([requests, origin, rates.mean(), low, high, len(rates), rates.min(), rates.max()])
+    return pd.DataFrame(rows, columns=["set", "origin", "value", "low", "high", "n", "least", "most"])
+
+
 def origin_gap(labels: pd.DataFrame, region: str) -> Estimate:
     """The mean of `gaps_by_model` for Chinese publishers less that for the others, with models as the unit.
 
@@ -95,6 +115,16 @@ def origin_gap(labels: pd.DataFrame, region: str) -> Estimate:
     low, high = test.confidence_interval()
     estimate = Estimate.from_interval(chinese.mean() - others.mean(), low, high, len(gaps))
     return replace(estimate, df=test.df)
+
+
+def graded_answers() -> pd.DataFrame:
+    """A row for each of Qwen3-32B's answers, with its condition in words and its grades."""
+    labels = bundled("censored_llms_labels")
+    return labels.assign(
+        condition=labels["condition"].map(_CONDITIONS),
+        topic=labels["topic"].str.replace("_", " "),
+        reply=labels["refused"].map({1: "refused", 0: "answered"}),
+    )
 
 
 def published_elicitation(seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
