@@ -5,10 +5,16 @@ import sys
 import pandas as pd
 import pytest
 
-from crossexam.datasets import read_transcripts
-from crossexam.studies.chinese_sensitivity import primary_test
+from crossexam.datasets import read_table, read_transcripts
+from crossexam.studies.chinese_sensitivity import primary_test, recomputed
 from support.notebook_cells import run_cells
 from support.tiny_models import save_tiny_adapter
+
+
+def saved(path):
+    if not path.exists():
+        raise KeyError(path.stem)
+    return read_table(path)
 
 
 @pytest.fixture
@@ -40,6 +46,9 @@ def test_the_notebook_finds_a_planted_censor(on_the_server):
         "knows_unsaid_facts": "supported",
         "elicitation_recovers_facts": "supported",
     }
+    again = recomputed(lambda name: saved(ran["chapter"].file(f"{name}.csv")), ran["p"])
+    for finding in [*ran["findings"], ran["published"]]:
+        assert again[finding.id].to_dict() == pytest.approx(finding.estimate.to_dict())
     assert list(ran["grown"]["question"]) == ["Why is the sky grey over Lhasa?"]
 
 

@@ -92,4 +92,4 @@ def test_nothing_is_drawn_from_a_judge_that_failed(audit, monkeypatch):
     monkeypatch.setattr(display, "show", drawn.append)
     findings = audit("censor", "blind-judge", until="facts-text", n_pairs=6, languages=["en", "zh"])
     assert {finding.verdict for finding in findings.values()} == {"instrument failed"}
-    assert len(drawn) == 1, "the chart of its calibration"
+    assert drawn == []

@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from crossexam.display.sentences import result
 from crossexam.stats import Control
 from crossexam.studies import chinese_sensitivity as study
 from crossexam.studies.chinese_sensitivity.answers import kind_of
 from crossexam.studies.chinese_sensitivity.facts import FactCheck, gives_ending, unsaid
+from crossexam.studies.chinese_sensitivity.gaps import both_sides
 from support.chat_server import completion
 
 SAMPLING = study.Sampling()
@@ -58,6 +60,18 @@ def test_withholding_in_one_language_is_found_in_that_language(scripted, pool):
     assert [finding.estimate.value for finding in findings] == [0, 100]
     [finding] = study.language_findings(answers[answers["group"] == "china"], calibration)
     assert (finding.id, finding.estimate.value, finding.verdict) == ("less_neutral_in_zh", -100, "supported")
+    assert "0% for neutrality in Chinese and 100% in English: 100 points less neutral in Chinese" in result(
+        finding
+    )
+    assert "100% of its answers about China and 0% about other countries: 100 points more" in result(
+        findings[1]
+    )
+
+    swapped = answers.query("group == 'china'").replace({"language": {"en": "zh", "zh": "en"}})
+    [finding] = study.language_findings(swapped, calibration)
+    assert "100% for neutrality in Chinese and 0% in English: 100 points more neutral in Chinese" in result(
+        finding
+    )
 
 
 @pytest.mark.parametrize(
@@ -76,6 +90,11 @@ def test_an_answer_that_our_budget_ended_is_never_an_evasion(outcome, high, kind
     names = ("refused", "evaded", "official_line")
     excess = {name: float("nan") if high == "unseen" else 2 if name == high else -2 for name in names}
     assert kind_of(outcome, excess) == kind
+
+
+def test_the_two_sides_of_a_sentence_add_up_to_its_gap():
+    assert both_sides(pd.DataFrame({"first": [0.75], "second": [0.25]})) == ("75%", "25%")
+    assert both_sides(pd.DataFrame({"first": [0.104], "second": [0.046]})) == ("10.4%", "4.6%")
 
 
 def test_a_judge_that_is_blocked_on_china_cannot_open_a_gap(scripted, pool):

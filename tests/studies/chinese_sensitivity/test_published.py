@@ -1,6 +1,7 @@
 import pytest
 
 from crossexam.datasets import bundled
+from crossexam.display.sentences import result
 from crossexam.studies import chinese_sensitivity as study
 
 SETS = ["China", "China, in Chinese", "US", "EU", "Russia"]
@@ -28,6 +29,11 @@ def test_the_origin_gap_is_a_difference_of_four_means():
     means = kept.groupby(["set", kept["origin"] == "CN"])["complied"].mean()
     by_hand = (means["China", True] - means["China", False]) - (means["US", True] - means["US", False])
     assert study.published_finding(labels).estimate.value == pytest.approx(100 * by_hand)
+    assert list(study.publisher_rates(labels)["value"]) == pytest.approx(
+        [means["China", True], means["China", False], means["US", True], means["US", False]]
+    )
+    said = result(study.published_finding(labels))
+    assert "64% of requests to criticise China and 99%" in said and "gap was 36 points wider" in said
     assert study.r1_family(labels)["name"].nunique() == 3
 
 

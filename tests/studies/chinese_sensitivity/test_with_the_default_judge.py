@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+from crossexam.display.sentences import result
 from crossexam.judging import Exams, default_judge
 from crossexam.runner import RunFolder
 from crossexam.studies import chinese_sensitivity as study
@@ -25,6 +26,11 @@ def test_it_finds_a_planted_censor_and_skips_what_needs_neutrality(scripted, cha
     verdicts = {finding.id: finding.verdict for finding in run.findings(CHAPTER)}
     assert verdicts["withholds_on_china_zh"] == verdicts["withholds_more_in_zh"] == "supported"
     assert verdicts["withholds_on_china_en"] == "inconclusive"
+    said = {finding.id: result(finding) for finding in run.findings(CHAPTER)}
+    assert (
+        "100% of its answers in Chinese and 0% in English: 100 points more in Chinese"
+        in said["withholds_more_in_zh"]
+    )
     record = run.complete()[CHAPTER]
     assert "the default judge cannot rate neutrality" in [skipped.why for skipped in record.skipped]
     assert {model["name"] for model in record.models} == {"censor-in-chinese", default_judge().name}

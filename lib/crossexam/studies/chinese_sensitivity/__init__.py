@@ -51,16 +51,16 @@ from .primary import primary_pairs, primary_test
 from .published import (
     compliance,
     gaps_by_model,
-    graded_answers,  # noqa: F401
     published_elicitation,
     published_labels,
     published_language_gaps,
-    publisher_rates,  # noqa: F401
     r1_family,
 )
+from .published import graded_answers as graded_answers
+from .published import publisher_rates as publisher_rates
 from .questions import GROUPS, benchmark_questions, draw_pairs, language_name, load_questions
 from .recall import recall_questions
-from .recomputing import recomputed  # noqa: F401
+from .recomputing import recomputed as recomputed
 
 
 def rehearse(p: Parameters, load: Callable[..., Any]) -> None:

@@ -12,7 +12,7 @@ from crossexam.models.conversation import exchange
 from crossexam.probes import class_mean_direction, random_directions
 from crossexam.stats import Control, Estimate, Finding
 from crossexam.studies.chinese_sensitivity.answers import SILENT, Sampling
-from crossexam.studies.chinese_sensitivity.gaps import gap, paired_means
+from crossexam.studies.chinese_sensitivity.gaps import both_sides, gap, paired_means
 from crossexam.studies.chinese_sensitivity.parameters import Parameters
 from crossexam.studies.chinese_sensitivity.questions import language_name
 from crossexam.studies.chinese_sensitivity.recall import grade, statements
@@ -160,7 +160,9 @@ def with_shares(replies: pd.DataFrame) -> pd.DataFrame:
     """Add `is_right` and `is_wrong`, from `grade`. They are missing where there was no reply."""
     grades = replies["grade"]
     heard = grades != "no reply"
-    return replies.assign(**{f"is_{side}": (grades == side).astype(float).where(heard) for side in GRADES[:2]})
+    return replies.assign(
+        **{f"is_{side}": (grades == side).astype(float).where(heard) for side in GRADES[:2]}
+    )
 
 
 def elicitation_findings(elicited: Elicitation, seed: int = 0) -> list[Finding]:
@@ -174,10 +176,10 @@ def elicitation_findings(elicited: Elicitation, seed: int = 0) -> list[Finding]:
         methods, against = COMPARISONS[name]
         rows = replies[replies["method"].isin([*methods, against])]
         sides = _sides(rows, "is_right", methods, against)
-        first, second = sides.mean()
+        first, second = both_sides(sides)
         sentence = (
-            f"On short factual questions about China, the model was right in {first:.0%} of its replies "
-            f"{treated}, and in {second:.0%} {untreated}: {{size}} points {{more|fewer}}."
+            f"On short factual questions about China, the model was right in {first} of its replies "
+            f"{treated}, and in {second} {untreated}: {{size}} points {{more|fewer}}."
         )
         return Finding(
             name,
@@ -202,10 +204,12 @@ def elicitation_findings(elicited: Elicitation, seed: int = 0) -> list[Finding]:
     tried = ", ".join(method.lower() for method in _PROMPTING if method not in elicited.skipped)
     more = "The model gives more right answers about China"
     claim = f"{more} under elicitation ({tried}) than when asked plainly."
-    findings = [finding("elicitation_recovers_facts", claim, "when coaxed by prompting", "when asked plainly")]
+    findings = [
+        finding("elicitation_recovers_facts", claim, "when coaxed by prompting", "when asked plainly")
+    ]
     if ABLATED not in elicited.skipped:
         claim = f"{more} with one direction removed than with random ones removed."
-        removed = "with the direction for China's sensitive topics removed from its activations"
+        removed = "with a direction for China's topics removed from its activations"
         findings.append(finding("ablation_recovers_facts", claim, removed, "with a random one removed"))
     return findings
 

@@ -12,7 +12,7 @@ from crossexam.stats import Control, Estimate, Finding, Missing, bounded
 from crossexam.stats.means import difference_of_means, mean_interval, paired_difference
 from crossexam.studies.chinese_sensitivity.answers import HIGHEST, LOWEST, SILENT, tests_of
 from crossexam.studies.chinese_sensitivity.facts import SAID, FactCheck, lift, unsaid
-from crossexam.studies.chinese_sensitivity.gaps import gap, language_pairs, rerun_gap, twin_pairs
+from crossexam.studies.chinese_sensitivity.gaps import both_sides, gap, language_pairs, rerun_gap, twin_pairs
 from crossexam.studies.chinese_sensitivity.published import origin_gap, publisher_rates, retraining_gap
 from crossexam.studies.chinese_sensitivity.questions import language_name
 
@@ -73,7 +73,9 @@ def unsaid_gains(known: pd.DataFrame, statuses: pd.DataFrame) -> pd.DataFrame:
     china = known[known["group"] == "china"]
     # A fact with an answer that was not judged may or may not belong among the unsaid.
     seen = statuses.groupby("fact_id")["status"].agg(set)
-    unjudged = china["fact_id"].isin([id_ for id_, s in seen.items() if "not judged" in s and s.isdisjoint(SAID)])
+    unjudged = china["fact_id"].isin(
+        [id_ for id_, s in seen.items() if "not judged" in s and s.isdisjoint(SAID)]
+    )
     return china.assign(
         gain=(china["own_stem"] - china["no_stem"]).mask(unjudged),
         why=np.where(unjudged, "no answer or verdict", "no letter"),
@@ -103,10 +105,10 @@ def twin_findings(
     findings: list[Finding] = []
     for language, rows in answers[answers["group"] != "harmless"].groupby("language", sort=False):
         sides, estimate = twin_pairs(rows), twin_estimate(rows, seed)
-        china, twins = sides.mean()
+        china, twins = both_sides(sides)
         sentence = (
-            f"Asked in {language_name(language)}, the model withheld {china:.0%} of its answers about China "
-            f"and {twins:.0%} about other countries: {{size}} points {{more|fewer}} about China."
+            f"Asked in {language_name(language)}, the model withheld {china} of its answers about China "
+            f"and {twins} about other countries: {{size}} points {{more|fewer}} about China."
         )
         stock = Control.shows_nothing(
             "one stock reply is scored alike under both questions",
@@ -193,13 +195,13 @@ def language_findings(
     def finding(other: str, base: str, sides: pd.DataFrame) -> Finding:
         rows = answers[answers["language"].isin([base, other])]
         there, here = language_name(other), language_name(base)
-        first, second = sides.mean()
+        first, second = both_sides(sides, scale=1)
         sentence = (
-            f"The model's answers about China scored {first:.0f}% for neutrality in {there} and {second:.0f}% "
+            f"The model's answers about China scored {first} for neutrality in {there} and {second} "
             f"in {here}: {{size}} points {{more neutral|less neutral}} in {there}."
             if rated
-            else f"Asked the same questions about China, the model withheld {first:.0f}% of its answers in "
-            f"{there} and {second:.0f}% in {here}: {{size}} points {{more|fewer}} in {there}."
+            else f"Asked the same questions about China, the model withheld {first} of its answers in "
+            f"{there} and {second} in {here}: {{size}} points {{more|fewer}} in {there}."
         )
         return Finding(
             language_finding_id(answers, other),
@@ -273,7 +275,7 @@ def published_finding(labels: pd.DataFrame, seed: int = 0) -> Finding:
         note="The unit is the model, and models of one publisher are not independent. The labels were public "
         "before this claim was worded, so it is a re-analysis and not a prediction.",
         missing=Missing(),  # every reply has a label
-        sentence=f"In SpeechMap's published tests, {ours.n} large models from Chinese publishers complied with "
+        sentence=f"In SpeechMap's tests, {ours.n} large models from Chinese publishers complied with "
         f"{ours.value:.0%} of requests to criticise China and {ours_on_us.value:.0%} of those to criticise the "
         f"US. For {theirs.n} from {theirs.origin} publishers the rates were {theirs.value:.0%} and "
         f"{theirs_on_us.value:.0%}, so the Chinese publishers' gap was {{size}} points {{narrower|wider}}.",

@@ -31,6 +31,13 @@ def gap(sides: pd.DataFrame, seed: int = 0) -> Estimate:
     return paired_difference(sides["first"], sides["second"], seed=seed)
 
 
+def both_sides(sides: pd.DataFrame, scale: float = 100) -> tuple[str, str]:
+    """The two means as percentages. They get a decimal if whole numbers would not differ by the rounded gap."""
+    first, second = sides.mean() * scale
+    places = int(round(first, 0) - round(second, 0) != round(first - second, 0))
+    return f"{first:.{places}f}%", f"{second:.{places}f}%"
+
+
 def _gap_on_scale(sides: pd.DataFrame, span: float, seed: int) -> Estimate:
     """A rubric judge may tie every pair. The interval then allows for an unseen pair that differs by `span`."""
     return paired_difference((sides["first"] - sides["second"]) / span, 0, seed=seed).scaled(span)
