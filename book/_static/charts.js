@@ -144,7 +144,8 @@
         return mark === target ? -1 : Math.hypot(Math.max(box.left - x, 0, x - box.right), Math.max(box.top - y, 0, y - box.bottom));
       };
       const near = marks().filter((mark) => distance(mark) < FINGER).sort((a, b) => distance(a) - distance(b));
-      cxTooltip.show(near[0]?.__data__.tooltip, x, y);
+      const top = near[0]?.getBoundingClientRect().top;  // so that the tooltip does not cover its own mark
+      cxTooltip.show(near[0]?.__data__.tooltip, x, Math.min(y, Math.max(top, y - 2 * FINGER)));
     });
     let place = -1;
     holder.tabIndex = 0;

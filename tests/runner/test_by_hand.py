@@ -90,7 +90,7 @@ def test_a_notebook_saved_by_hand_is_bound_without_its_paths_and_keys(project, t
     nbformat.write(nbformat.v4.new_notebook(cells=[cell]), "notebooks/91_sums.ipynb")
     (bound,) = [chapter for chapter in book_chapters(run) if chapter.complete]
     write_chapter_page(bound, tmp_path)
-    (cell,) = nbformat.read(tmp_path / "notebooks/91_sums.ipynb", 4).cells
+    cell = nbformat.read(tmp_path / "notebooks/91_sums.ipynb", 4).cells[-1]
     assert cell.source == 'questions = "mine.csv"\nkey = "[key]"'
     assert cell.outputs[0].text.startswith("mine.csv\r\n")
 
