@@ -135,6 +135,7 @@ def _controls(finding: Finding) -> str:
     items = [_control(c, result, duties[c.kind]) for c, result in zip(finding.controls, results, strict=True)]
     items += [_control(r, "Beaten" if r.passed else "Not beaten", "a rival") for r in finding.rivals]
     summary = f"{results.count('Passed')} of {len(results)} controls passed"
+    summary += f", and {len(noisy)} too noisy to count" * bool(noisy)
     listed = f'<details class="cx-controls"><summary>{summary}</summary><ul>{"".join(items)}</ul></details>'
     return note + listed
 

@@ -186,8 +186,11 @@ class Finding:
             return ""
         if not (self.missing.lowest and self.missing.highest):
             return "This finding does not say how the missing answers bear on it, so they have no bounds."
-        ends = f"{self.missing.lowest} to {self.missing.highest} {self.unit}".rstrip().replace("-", "−")
-        return f"With the missing answers it could be anything from {ends}."
+        lowest, highest = (
+            f"{end.value:.3g}".replace("-", "−") for end in (self.missing.lowest, self.missing.highest)
+        )
+        unit = "%" if self.unit.startswith("%") else f" {self.unit}".rstrip()
+        return f"With the missing answers, the estimate itself could be anything from {lowest} to {highest}{unit}."
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON. The verdict, reason and p are for other readers; `from_dict` derives them again."""
