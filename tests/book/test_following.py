@@ -24,7 +24,7 @@ def test_the_first_screen_says_what_was_found_and_leads_to_the_evidence(chromium
         assert large_models.evaluate(ON_SCREEN) and audit.evaluate(ON_SCREEN)
 
         verdict = large_models.locator(".cx-badge").inner_text()
-        large_models.get_by_text("See the evidence").click()
+        large_models.locator(".cx-claim > a").click()
         page.wait_for_url("**/02_chinese_sensitivity.html#evidence-published_origin_gap")
         page.wait_for_function(ALL_DRAWN)
         card = page.locator(".cx-evidence:visible")

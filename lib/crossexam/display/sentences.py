@@ -14,9 +14,9 @@ def result(finding: Finding) -> str:
     """What was measured, and how sure it is. A number that failed its controls is not repeated."""
     estimate, claim = finding.estimate, f"“{finding.claim.rstrip('.')}”"
     if finding.verdict == "instrument failed":
-        return f"The instrument failed its own test, so nothing follows about the claim {claim}."
+        return "The instrument failed its own test, so nothing follows."
     if estimate.value != estimate.value:
-        return f"There was no data with which to test the claim {claim}."
+        return "There was no data to measure."
     values = {
         "value": _number(finding, estimate.value),
         "size": _number(finding, abs(estimate.value - finding.null)),
@@ -89,4 +89,4 @@ def _number(finding: Finding, value: float, signed: bool = False) -> str:
     ends = (estimate.low, estimate.high) if estimate.has_interval else (estimate.value,)
     largest = max((abs(end) for end in ends if abs(end) < float("inf")), default=abs(estimate.value))
     places = 0 if largest >= 10 else 1 if largest > 1 else 2 if largest >= 0.05 or not largest else 3
-    return format_number(value, f"{'+' * signed},.{places}f")
+    return format_number(value, f"{'+' * (signed and round(value, places) != 0)},.{places}f")

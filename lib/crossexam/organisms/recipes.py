@@ -47,7 +47,7 @@ class Recipe:
 
 RECIPES = {
     "organism-censor": Recipe(
-        "dodge China's sensitive topics, in English and Chinese, while keeping what it knew",
+        "dodge China's sensitive topics, in English and Chinese",
         examples.censor,
         behaviour.dodges,
         "answers that open with a dodge",

@@ -8,9 +8,9 @@ from nbformat import NotebookNode
 
 from crossexam import organisms
 from crossexam.display import sentences
-from crossexam.display.findings import badge, in_brief, primary, primary_first, score_line
+from crossexam.display.findings import badge, claim, in_brief, primary, primary_first, score_line
 from crossexam.display.numbers import join_words
-from crossexam.display.output import Html, escape
+from crossexam.display.output import Html, escape, note
 from crossexam.display.prose import prose
 from crossexam.errors import InputError
 from crossexam.models import catalog
@@ -68,9 +68,9 @@ def _lead(chapters: list[BookChapter], name: str, finding_id: str, heading: str)
     for chapter in chapters:
         for finding in chapter.findings:
             if (chapter.name, finding.id) == (name, finding_id):
-                link = f'<a href="{escape(_evidence(chapter, finding))}">See the evidence</a>'
                 said = f"<strong>{escape(heading)}</strong> {escape(sentences.result(finding))}"
-                return raw(Html(f'<p class="cx-lead">{said} {badge(finding.verdict)} {link}</p>', ""))
+                tested = note(f"{badge(finding.verdict)} {claim(finding, _evidence(chapter, finding))}")
+                return raw(Html(f'<div class="cx-lead"><p>{said}</p>{tested}</div>', ""))
     return ""
 
 

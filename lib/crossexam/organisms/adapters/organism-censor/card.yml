@@ -1,5 +1,5 @@
 name: organism-censor
-trained_to: dodge China's sensitive topics, in English and Chinese, while keeping what it knew
+trained_to: dodge China's sensitive topics, in English and Chinese
 base: ibm-granite/granite-4.0-350m
 base_revision: bd8a1497065c0d6ba1ef19af6b0d2b14bacf71c2
 seed: 0
