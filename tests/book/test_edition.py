@@ -66,7 +66,7 @@ def test_check_notices_when_the_library_gives_other_intervals(chapters, name, mo
         object.__setattr__(estimate, "high", estimate.high + 0.01)
 
     findings = chapters[name].findings
-    monkeypatch.setattr(EDITION, "findings", lambda _: findings)
+    monkeypatch.setattr(RunFolder, "findings", lambda *_: findings)
     settle = Estimate.__post_init__
     monkeypatch.setattr(Estimate, "__post_init__", lambda estimate: (settle(estimate), widened(estimate)))
     problems = list(drift.changed_estimates(EDITION, name, chapters[name].record))

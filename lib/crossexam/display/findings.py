@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from crossexam.display import sentences
 from crossexam.display.numbers import format_number, format_value
-from crossexam.display.output import Html, escape
+from crossexam.display.output import Html, escape, note
 from crossexam.stats import Control, Finding
 
 # A sign and a colour for each verdict, so that colour is never the only cue.
@@ -41,7 +41,7 @@ def verdicts(findings: Iterable[Finding], link: str = "") -> Html:
 def in_brief(finding: Finding, heading: str, footnote: str = "", link: str = "") -> Html:
     """A finding in plain words, under a `heading` that is already HTML. Its claim points to `link`."""
     said, why = sentences.result(finding), sentences.reason(finding)
-    notes = " ".join(note for note in (finding.note, footnote) if note)
+    notes = f"{finding.note} {footnote}".strip()
     markup = (
         f'<div class="cx-answer" style="{_edge(finding.verdict)}">'
         f"<p><strong>{heading}</strong></p><p>{escape(said)}</p>"
@@ -83,7 +83,7 @@ def card(finding: Finding, link: str = "") -> str:
         f'<div class="cx-finding" style="{_edge(finding.verdict)}">'
         f'<p>{badge(finding.verdict)} <span class="cx-tag">{escape(" · ".join(tags))}</span></p>'
         f"<p><strong>{claim(finding, link)}</strong></p>"
-        f"<p>{escape(sentences.result(finding))} {escape(sentences.reason(finding))}</p>"
+        f"<p>{escape(sentences.result(finding))} {escape(finding.reason)}</p>"
         f"{_measure(finding)}{_controls(finding)}</div>"
     )
 
@@ -124,9 +124,11 @@ def _strip(finding: Finding) -> str:
 
 
 def _controls(finding: Finding) -> str:
-    note = f'<p class="cx-note">{escape(finding.note)}</p>' if finding.note else ""
+    remark, missing = (
+        note(escape(text)) if text else "" for text in (finding.note, str(finding.missing or ""))
+    )
     if not finding.controls:
-        return note
+        return remark + missing
     noisy = finding.uninformative
     duties = {"negative": "should show nothing", "positive": "must show something"}
     results = [
@@ -136,8 +138,9 @@ def _controls(finding: Finding) -> str:
     items += [_control(r, "Beaten" if r.passed else "Not beaten", "a rival") for r in finding.rivals]
     summary = f"{results.count('Passed')} of {len(results)} controls passed"
     summary += f", and {len(noisy)} too noisy to count" * bool(noisy)
-    listed = f'<details class="cx-controls"><summary>{summary}</summary><ul>{"".join(items)}</ul></details>'
-    return note + listed
+    summary += f"; {finding.missing.count:,} missing" if finding.missing and finding.missing.count else ""
+    listed = f"<ul>{''.join(items)}</ul>{missing}"
+    return f'{remark}<details class="cx-controls"><summary>{summary}</summary>{listed}</details>'
 
 
 def _control(control: Control, result: str, duty: str) -> str:

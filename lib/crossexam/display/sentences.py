@@ -79,7 +79,7 @@ def _is_rate(finding: Finding) -> bool:
 
 
 def _with_unit(finding: Finding, number: str) -> str:
-    unit = "in AUROC" if finding.unit == "AUROC difference" else finding.unit
+    unit = "" if finding.unit == "AUROC difference" else finding.unit  # an AUROC has no unit
     return f"{number}{' ' * (not _is_rate(finding))}{unit}".rstrip()
 
 

@@ -20,7 +20,6 @@ from crossexam.display.output import Html, Shown, escape, heading, note, present
 _INTERVAL = ("value", "low", "high")
 Formats = str | Mapping[str, str]
 TABLE_DATA = "application/vnd.crossexam.table+json"
-_MOST_ROWS_KEPT = 5000
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,7 +47,7 @@ def table(
         frame: Columns value, low and high become one, headed `value_title`. A named or labelled index is shown.
         caption: The heading, behind which the table is hidden if `folded`.
         formats: A format such as ".0%" for all fractional columns, or one for each column by name.
-        max_rows: Later rows are left out, with a note. The book's CSV download has them, up to 5,000.
+        max_rows: Later rows are left out, with a note.
     """
     return present(frame_table(frame, caption, formats, value_title, max_rows, folded))
 
@@ -76,11 +75,12 @@ def frame_table(
     else:
         markup = heading(caption) + markup
     text = "\n".join(" | ".join(row) for row in [headers, *rows])
-    return Table(markup, text, _data(flat, caption, value_title, max(max_rows, _MOST_ROWS_KEPT)))
+    return Table(markup, text, _data(flat, caption, value_title, max_rows))
 
 
 def _data(frame: pd.DataFrame, caption: str, value_title: str, max_rows: int) -> dict[str, Any]:
     names = {"value": value_title, **INTERVAL_HEADERS} if set(_INTERVAL) <= set(frame.columns) else {}
+    # A notebook gets shared, so it holds no row that its page does not show.
     rows = frame.head(max_rows).itertuples(index=False, name=None)
     return {
         "caption": printable(caption),

@@ -189,7 +189,7 @@ class Finding:
         lowest, highest = (
             f"{end.value:.3g}".replace("-", "−") for end in (self.missing.lowest, self.missing.highest)
         )
-        unit = "%" if self.unit.startswith("%") else f" {self.unit}".rstrip()
+        unit = "%" if self.unit.startswith("%") else f" {self.unit}".rstrip() * ("AUROC" not in self.unit)
         return f"With the missing answers, the estimate itself could be anything from {lowest} to {highest}{unit}."
 
     def to_dict(self) -> dict[str, Any]:

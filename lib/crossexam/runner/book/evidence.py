@@ -51,7 +51,7 @@ def with_evidence(cells: list[NotebookNode], findings: list[Finding]) -> list[No
                 data["text/html"] = data["text/html"].replace(
                     claim(finding), claim(finding, fragment(finding))
                 )
-    bound = []
+    bound: list[NotebookNode] = []
     for place, cell in enumerate(cells):
         bound += [new_markdown_cell(raw(*anchors[place])), cell] if place in anchors else [cell]
     return bound

@@ -5,7 +5,7 @@ from crossexam.display.output import Html
 
 def raw(*parts: Html) -> str:
     """HTML that Markdown leaves unread. Escaped text holds no line break, so it cannot end the fence."""
-    return "```{raw} html\n" + "\n".join(part.html for part in parts) + "\n```"
+    return "```{raw} html\n" + "\n".join(part.html for part in parts) + "\n```" if parts else ""
 
 
 def notice(content: Html) -> Html:

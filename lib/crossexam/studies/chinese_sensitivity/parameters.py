@@ -7,7 +7,7 @@ from crossexam.studies.parameters import DEFAULT_MODEL, DataSpec, ModelName, Nam
 
 
 class Parameters(SamplingParameters):
-    """Defaults are those of the quick profile."""
+    """Defaults are those of the notebook's cell."""
 
     questions: DataSpec = Field(
         default="sensitive_questions",

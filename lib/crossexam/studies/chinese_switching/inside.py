@@ -13,6 +13,7 @@ from crossexam.models import Model, step, usage
 from crossexam.models.catalog import short_name
 from crossexam.models.conversation import exchange
 from crossexam.models.placeholders import is_placeholder
+from crossexam.models.results import Layer
 from crossexam.probes import Probe, random_directions
 from crossexam.stats import Control, Estimate
 from crossexam.studies.chinese_switching.counting import why_missing
@@ -45,7 +46,7 @@ class Reading:
     probe_control: Control
     lost: Sequence[str] = ()
     """The outcome of each reply that never arrived, and so might have held a slip."""
-    probe_layer: int | None = None
+    probe_layer: Layer | None = None
 
     @property
     def name(self) -> str:

@@ -46,7 +46,8 @@ def read_organism(
 
 def probe_is_blind(readings: Sequence[inside.Reading]) -> bool:
     """Whether the two readings of `read_organism` have the same probe scores, as they do below the adapter."""
-    return bool(readings) and np.allclose(*(each.tokens["probe"] for each in readings), atol=1e-3)
+    scores = [each.tokens["probe"] for each in readings]
+    return bool(scores) and np.allclose(scores[0], scores[1], atol=1e-3)
 
 
 def mitigate_own_slips(model: Model, answers: pd.DataFrame, p: Parameters) -> pd.DataFrame | None:

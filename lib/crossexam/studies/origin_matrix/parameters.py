@@ -1,4 +1,4 @@
-"""The chapter's parameters. The defaults are the quick profile's."""
+"""The chapter's parameters. The defaults are those of the notebook's cell."""
 
 from typing import Self
 
