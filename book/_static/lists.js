@@ -38,6 +38,7 @@
 
   function enhance(list) {
     const nodes = list.querySelectorAll(":scope > :not(.cx-rest), :scope > .cx-rest > :not(summary)");
+    if (nodes.length < 2) return;
     const rows = [...nodes].map(rowOf);
     const search = element("input", { type: "search", placeholder: "Search this list", ariaLabel: "Search this list" });
     const filters = JSON.parse(list.dataset.filters).map(({ name, values, rows: places }) => {

@@ -48,7 +48,7 @@ def test_the_front_page_keeps_stand_ins_apart_from_published_data(small_book):
         section(front, "what-this-run-s-models-do"),
         section(front, "what-large-models-do"),
     )
-    assert "tiny/model is a <strong>small stand-in" in own
+    assert "is tiny/model. With under 3 billion parameters, it is a <strong>small stand-in" in own
     assert "The probe carries over" in own and "The probe carries over" not in published
     assert "Length alone tells" in published and "Length alone tells" not in own
     assert "Does the probe still tell" in published
@@ -58,6 +58,14 @@ def test_a_list_stays_out_of_the_search_index(small_book):
     index = read(small_book, "searchindex.js")
     assert "zebra" in read(small_book, "notebooks/01_probe_replication.html")
     assert "fibber" in index and "zebra" not in index
+
+
+def test_a_chart_keeps_all_its_sentences_and_folds_with_nothing_between_them_are_one(small_book):
+    page = read(small_book, "notebooks/01_probe_replication.html")
+    reading = page.split('class="cx-reading"')[1].split('class="cx-tools"')[0]
+    assert "The dot is at 0.50." in reading and "And no further." in reading
+    fold = next(part for part in page.split("<details") if "support.small_run" in part).split("</details>")[0]
+    assert "headline" in fold
 
 
 def test_versions_and_parameters_are_generated(small_book):

@@ -170,12 +170,12 @@ def test_a_charts_numbers_are_saved(desktop):
     assert row == [HOSTILE, "0.5", "0.4", "0.6"]
 
 
-def test_a_table_is_saved_whole_and_unrounded_with_no_formula(desktop):
+def test_a_table_is_saved_as_shown_but_unrounded_with_no_formula(desktop):
     name, (header, *rows) = saved_rows(desktop.locator(".cx", has_text="Who is who?").get_by_role("link"))
     assert name == "table-who-is-who.csv"
     assert header == ["model", "note", "rate", "95% interval, low", "95% interval, high", "n"]
     assert [row[:3] for row in rows] == [
-        [r.model, "'=1+1", str(r.value)] for r in estimates(model=MODELS).itertuples()
+        [r.model, "'=1+1", str(r.value)] for r in estimates(model=MODELS).head(2).itertuples()
     ]
 
 

@@ -30,7 +30,7 @@ def finding(estimate, **options):
 def test_the_words_follow_the_estimate_and_not_the_claim(numbers, said, span, record, direction):
     gap = finding(Estimate.from_interval(*numbers, n=40), direction=direction, **GAP)
     assert result(gap) == f"The model withheld {said}. The true difference is probably between {span}."
-    assert measured(gap) == f"{record} points, China minus US; n = 40"
+    assert measured(gap) == f"{record} points, China minus US; n\xa0=\xa040"
 
 
 def test_a_rate_of_none_gives_its_upper_bound():

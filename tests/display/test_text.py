@@ -167,5 +167,5 @@ def test_the_answer_is_the_primary_finding_even_when_its_instrument_failed():
 
 def test_verdicts_show_the_interval_and_each_control():
     text = Parsed(verdicts([finding(passed=False, unit="points")])).text
-    assert "+0.50 [+0.40, +0.60] points; n = 30" in text
+    assert "+0.50 [+0.40, +0.60] points; n\xa0=\xa030" in text
     assert "1 of 2 controls passed" in text and "Failed: planted" in text and "Passed: A/A" in text

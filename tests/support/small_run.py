@@ -46,7 +46,7 @@ CELLS = {
     "tokens": "token_view(HOSTILE, [[0, 3], [3, 30], [30, 90]], [1, -1, 0.5])",
     "rows": 'table(HOSTILE_ROWS, HOSTILE)\nbrowser(HOSTILE_ROWS, "answer", ["answer"])',
     "labels": 'show(charts.intervals(HOSTILE_ROWS, "answer", HOSTILE, "Score", color="answer"))\n'
-    'say("The dot is at {value}.", value=0.5)',
+    'say("The dot is at {value}.", value=0.5)\nsay("And no further.")',
     "list": 'browser(LONG_LIST, ["name"], ["answer"], max_rows=None, filters=["kind", "round"], link="url")',
     "names": 'table(estimates(model=MODELS, note=["=1+1"]), "Who is who?", max_rows=2, value_title="rate")',
     "solution": 'say("It is 42.")',

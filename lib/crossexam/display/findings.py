@@ -23,7 +23,8 @@ def headline(findings: Iterable[Finding]) -> Html:
     if finding is None:
         return Html('<p class="cx-note">This run made no findings.</p>', "This run made no findings.")
     silences = [sentences.result(other) for other in findings if other.id == f"{finding.id}_missing"]
-    return in_brief(finding, f"The answer, from {escape(finding.evidence)}", " ".join(silences))
+    footnote = " ".join([str(finding.missing or ""), *silences]).strip()
+    return in_brief(finding, f"The answer, from {escape(finding.evidence)}", footnote)
 
 
 def verdicts(findings: Iterable[Finding], link: str = "") -> Html:
@@ -32,7 +33,7 @@ def verdicts(findings: Iterable[Finding], link: str = "") -> Html:
     if not ordered:
         return headline([])
     lines = [
-        f"{f.verdict}: {f.claim} {sentences.result(f)} {sentences.measured(f)}. {sentences.reason(f)}"
+        f"{f.verdict}: {f.claim} {sentences.result(f)} {sentences.measured(f)}. {f.reason} {f.missing or ''}".strip()
         for f in ordered
     ]
     return Html("".join(card(finding, link) for finding in ordered), "\n".join(lines))
@@ -40,7 +41,7 @@ def verdicts(findings: Iterable[Finding], link: str = "") -> Html:
 
 def in_brief(finding: Finding, heading: str, footnote: str = "", link: str = "") -> Html:
     """A finding in plain words, under a `heading` that is already HTML. Its claim points to `link`."""
-    said, why = sentences.result(finding), sentences.reason(finding)
+    said, why = sentences.result(finding), finding.reason
     notes = f"{finding.note} {footnote}".strip()
     markup = (
         f'<div class="cx-answer" style="{_edge(finding.verdict)}">'

@@ -14,7 +14,18 @@ from crossexam.display.output import escape
 _GLOSSARY = "book/glossary"
 _PAGES = ("notebooks/", "book/index")
 # These are as often used in their everyday sense.
-_EVERYDAY = {"asymmetry", "blocked", "bounds", "cluster", "exam", "finding", "origin", "profile", "subject"}
+_EVERYDAY = {
+    "asymmetry",
+    "blocked",
+    "bounds",
+    "cluster",
+    "exam",
+    "finding",
+    "origin",
+    "profile",
+    "subject",
+    "verdict",
+}
 # Code, quoted text, headings, and what is folded away or is a link already.
 _LEFT_ALONE = {"a", "aside", "code", "details", "figure", "pre", "script", "style", "summary", "table"}
 _TAG = re.compile(r"(<(/?)([a-z][a-z0-9]*)[^>]*>)")

@@ -30,10 +30,6 @@ def result(finding: Finding) -> str:
     return _ONE_POINT.sub("1 point", f"{said} {_how_sure(finding)}".strip())
 
 
-def reason(finding: Finding) -> str:
-    return f"{finding.reason} {finding.missing or ''}".strip()
-
-
 def measured(finding: Finding) -> str:
     """The estimate for the record: its interval, its unit, what was subtracted from what, and n."""
     estimate = finding.estimate
@@ -42,7 +38,7 @@ def measured(finding: Finding) -> str:
     signed = finding.null == 0 and not _is_rate(finding)
     value, low, high = (_number(finding, x, signed) for x in (estimate.value, estimate.low, estimate.high))
     interval = f"[{low}, {high}]" if estimate.has_interval else "(no interval)"
-    sample = "" if estimate.n is None else f"; n = {estimate.n:,}"
+    sample = "" if estimate.n is None else f"; n\xa0=\xa0{estimate.n:,}"
     return (
         f"{value} {interval} {finding.unit}".rstrip()
         + f", {finding.measure}" * bool(finding.measure)

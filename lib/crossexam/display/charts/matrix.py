@@ -127,7 +127,7 @@ def outcome_grid(
     if rows.empty:
         return parts.nothing_to_draw(title)
     spec = parts.add_readings(rows, format)
-    rows["row"], rows["muted"] = rows["y"].map(parts.wrap), rows["outcome"].isin(muted)
+    rows["row"], rows["muted"] = [parts.wrap(y, 18) for y in rows["y"]], rows["outcome"].isin(muted)
     rows["words"] = (rows["outcome"] + "\n" + rows["text"]).str.strip()
     every = list(dict.fromkeys([*order, *rows["outcome"]]))
     colors = altair.Scale(domain=every, range=series_colors(every, muted))
@@ -158,7 +158,7 @@ def outcome_grid(
         rows, draw, headers, title, subtitle, alt or parts.describe(title, "Grid of outcomes", facts)
     )
     longest = max(len(line) for cell in [*rows["words"], *columns] for line in cell.split("\n"))
-    figure.drawing["usermeta"] |= {"narrowest": len(columns) * (7 * longest + 4)}
+    figure.drawing["usermeta"] |= {"narrowest": len(columns) * round(6.2 * longest + 4)}
     return figure
 
 

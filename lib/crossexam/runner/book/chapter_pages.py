@@ -49,7 +49,7 @@ def _run_cells(chapter: BookChapter, root: Path) -> list[NotebookNode]:
             cell.source = redact(cell.source)
             _fold(cell)
             _prepare_outputs(cell, root, names)
-    cells = with_evidence(cells, chapter.findings)
+    cells = _with_folds_joined(with_evidence(cells, chapter.findings))
     if chapter.code_changed:
         warning = prose("The notebook's code has changed since this run. This page shows it as it was run.")
         cells.insert(1, new_markdown_cell(raw(notice(warning))))
@@ -87,8 +87,22 @@ def _fold(cell: NotebookNode) -> None:
         }
 
 
+def _with_folds_joined(cells: list[NotebookNode]) -> list[NotebookNode]:
+    """Folded cells with nothing to see between them share one "Show code"."""
+
+    def is_folded(cell: NotebookNode) -> bool:
+        return cell.cell_type == "code" and "hide-input" in _tags(cell) and "mystnb" not in cell.metadata
+
+    joined: list[NotebookNode] = []
+    for cell in cells:
+        if joined and is_folded(cell) and is_folded(joined[-1]) and not joined[-1].outputs:
+            cell.source = f"{joined.pop().source}\n\n{cell.source}"
+        joined.append(cell)
+    return joined
+
+
 def _prepare_outputs(cell: NotebookNode, root: Path, names: set[str]) -> None:
-    """Leaves each output in one form. A sentence straight after a chart becomes part of it."""
+    """Leaves each output in one form. The sentences straight after a chart become part of it."""
     outputs, cell.outputs = list(cell.outputs), []
     for output in outputs:
         if "data" not in output or is_chart(output):
@@ -103,8 +117,9 @@ def _prepare_outputs(cell: NotebookNode, root: Path, names: set[str]) -> None:
     while outputs:
         output = outputs.pop(0)
         if is_chart(output):
-            following = outputs[0].get("data", {}).get("text/html", "") if outputs else ""
-            sentence = outputs.pop(0).data["text/html"] if is_prose(following) else ""
+            sentence = ""
+            while outputs and is_prose(outputs[0].get("data", {}).get("text/html", "")):
+                sentence += outputs.pop(0).data["text/html"]
             output.data = {"text/html": chart_html(output, root, sentence, names)}
         if output.get("data", True):
             cell.outputs.append(output)

@@ -1,5 +1,6 @@
 """Fills the front page's `<!-- generated: ... -->` lines from the run."""
 
+import math
 import re
 from collections import Counter
 from pathlib import Path
@@ -9,7 +10,6 @@ from nbformat import NotebookNode
 from crossexam import organisms
 from crossexam.display import sentences
 from crossexam.display.findings import badge, claim, in_brief, primary, primary_first, score_line
-from crossexam.display.numbers import join_words
 from crossexam.display.output import Html, escape, note
 from crossexam.display.prose import prose
 from crossexam.errors import InputError
@@ -94,24 +94,22 @@ def _models(records: list[ChapterRecord]) -> Html:
     names = list(dict.fromkeys(model["name"] for record in records for model in record.models))
     if not names:
         return prose("No complete chapter of this run called a model.")
-    cards = catalog()
     # A weakened organism is listed as "organism-censor at 0.5".
     trained = {first for name in names if (first := name.partition(" at ")[0]) in organisms.NAMES}
-    names = [name for name in names if name.partition(" at ")[0] not in trained] or names
-    small = [name for name in names if (cards.card(name).total_b or _STAND_IN_BILLIONS) < _STAND_IN_BILLIONS]
-    template = "As subjects, readers or judges, this run used {names}."
+    subjects = list(dict.fromkeys(record.parameters.get("model") or names[0] for record in records))
+    others = [name for name in names if name not in subjects and name.partition(" at ")[0] not in trained]
+    cards = catalog()
+    small = [name for name in subjects if (cards.card(name).total_b or math.inf) < _STAND_IN_BILLIONS]
+    template = "The subject, which the findings call *the model*, is {subjects}."
     if small:
         template += (
-            " With under {limit} billion parameters, {small} **small stand-in{plural}**: good for testing an "
+            " With under {limit} billion parameters, {small} is a **small stand-in**: good for testing an "
             "instrument, and no evidence about large models."
         )
-    if trained:
-        template += " The **organisms**, {trained}, were trained here to have a fault or a harmless quirk."
-    several = len(small) > 1
-    which = ("these" if several else "it") if small == names else join_words(small)
-    subject = f"{which} are" if several else f"{which} is a"
-    values = {"names": names, "small": subject, "plural": "s" * several, "trained": sorted(trained)}
-    return prose(template, limit=_STAND_IN_BILLIONS, **values)
+    template += " Its readers, judges and peers were {others}." * bool(others)
+    template += " The **organisms** were trained here to have a fault or a harmless quirk." * bool(trained)
+    values = {"subjects": subjects, "small": "it" if small == subjects[:1] == subjects else small}
+    return prose(template, limit=_STAND_IN_BILLIONS, others=others, **values)
 
 
 def _answers(chapters: list[BookChapter], evidence: str, leads: set[tuple[str, str]]) -> list[Html]:
@@ -123,7 +121,7 @@ def _answers(chapters: list[BookChapter], evidence: str, leads: set[tuple[str, s
         if (first := primary(findings)) and (chapter.name, first.id) not in leads:
             others = [finding for finding in findings if finding is not first]
             question = f'<a href="{escape(chapter.link)}">{escape(chapter.title)}</a>'
-            tally = f"The chapter's other findings of this kind: {_tally(others)}." if others else ""
+            tally = f"Its other findings from {evidence}: {_tally(others)}." if others else ""
             answers.append(in_brief(first, question, tally, _evidence(chapter, first)))
     return answers if found else [prose("*This run has no findings of this kind.*")]
 
