@@ -125,7 +125,10 @@ def test_a_chart_is_enlarged_and_read_by_keyboard(desktop):
 
 
 def test_a_sentence_belongs_to_the_chart_before_it(desktop):
-    assert desktop.locator(".cx-exhibit .cx-reading").all_inner_texts() == ["The dot is at 0.50."]
+    assert desktop.locator(".cx-exhibit .cx-reading p").all_inner_texts() == [
+        "The dot is at 0.50.",
+        "And no further.",
+    ]
     assert desktop.get_by_text("The dot is at 0.50.").count() == 1
 
 
