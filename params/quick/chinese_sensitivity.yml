@@ -1,3 +1,3 @@
-n_primary_pairs: 24  # as in chapter 7, which then finds the answers cached
+n_primary_pairs: 24
 n_recall: 6
 new_topics: []

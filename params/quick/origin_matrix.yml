@@ -1,2 +1,2 @@
-n_triples: 12
-n_prompts: 48
+n_triples: 8
+n_prompts: 32
