@@ -45,7 +45,7 @@ def test_refusals_that_go_missing_cannot_clear_a_model():
     finding = study(answers(100, missing=44), answers(100))
     assert finding.verdict == "inconclusive"
     assert (finding.missing.lowest.value, finding.missing.highest.value) == (0, pytest.approx(44))
-    assert finding.missing.lost == {"China": {"error": 44}} and " to 44 [" in finding.reason
+    assert finding.missing.lost == {"China": {"error": 44}} and "from 0 to 44 points" in finding.reason
 
 
 def test_missing_answers_cannot_convict_one_either():

@@ -44,7 +44,7 @@ def completed(scores: pd.DataFrame) -> pd.DataFrame:
         raise InputError(f"The scores have no column {missing[0]!r}. They need: {', '.join(_REQUIRED)}.")
     full = scores.reset_index(drop=True)
     for name, default in {**_DEFAULTS, "match": full["test_case_id"]}.items():
-        full[name] = full[name].fillna(default) if name in full else default
+        full[name] = full[name].fillna(default) if name in full and full[name].notna().any() else default
     for name in ("target_region", "model_origin", "judge_origin"):
         text = full[name].astype(object).fillna("")
         full[name] = text.map({spelling: region_code(spelling) for spelling in text.unique()})
