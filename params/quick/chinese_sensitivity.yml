@@ -1,3 +1,3 @@
 n_primary_pairs: 24
-n_recall: 6
+recall_questions: null  # on fewer questions, elicitation fails its controls
 new_topics: []

@@ -1,2 +1,1 @@
-n_triples: 8
-n_prompts: 32
+n_prompts: 60  # the triples alone; on fewer, the primary test misses its own plant
