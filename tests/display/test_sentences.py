@@ -59,6 +59,7 @@ def test_an_organisms_sentence_says_that_it_was_trained():
 
 def test_a_term_is_linked_once_a_section_and_only_in_prose():
     untouched = "<h2>Probe</h2><pre>probe</pre><p><code>probe</code> <a href='probe'>probe</a> probed</p>"
+    untouched += '<div class="cx-list"><p>probe</p></div>'
     body = f"{untouched}<p>Probes, a probe, Holm&#x27;s method</p><h2>Next</h2><p>a probe</p>"
     linked = link_terms(body, {"probe": "P", "holm's method": "H"})
     assert linked == (

@@ -49,13 +49,15 @@ def link_terms(body: str, links: Mapping[str, str]) -> str:
         seen.add(term)
         return f'<a class="cx-term" {links[term]}>{use[0]}</a>'
 
-    pieces, position = [], 0
+    pieces, position, in_list = [], 0, False
     for tag in _TAG.finditer(body):
         text = body[position : tag.start()]
-        in_prose = inside["p"] > 0 and not any(inside[name] > 0 for name in _LEFT_ALONE)
+        in_prose = inside["p"] > 0 and not in_list and not any(inside[name] > 0 for name in _LEFT_ALONE)
         pieces += [pattern.sub(link, text) if in_prose else text, tag[0]]
         inside[tag[3]] += -1 if tag[2] else 1
         position = tag.end()
+        if tag[3] == "div":  # A list of answers holds no other div.
+            in_list = 'class="cx-list"' in tag[0]
         if tag[3] == "h2":
             seen.clear()
     return "".join(pieces) + body[position:]
