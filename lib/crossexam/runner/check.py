@@ -13,7 +13,7 @@ from nbformat import NotebookNode
 from crossexam.errors import CrossexamError
 from crossexam.files import digest
 from crossexam.runner import drift
-from crossexam.runner.findings import stored_findings
+from crossexam.runner.findings import is_as_stored, stored_findings
 from crossexam.runner.folder import RunFolder
 from crossexam.runner.manifest import ChapterRecord
 from crossexam.runner.notebooks import chapter_notebooks
@@ -128,9 +128,4 @@ def _same(right: Any, given: Any) -> bool:
         number = math.nan if given in ("", None) else float(given)
     except (TypeError, ValueError):
         return False
-    # JSON has no infinity, so an unbounded interval comes back as a missing one.
-    return (
-        math.isclose(right, number, rel_tol=1e-6, abs_tol=1e-9)
-        if math.isfinite(right)
-        else not math.isfinite(number)
-    )
+    return is_as_stored(right, number, rel_tol=1e-6, abs_tol=1e-9)

@@ -1,6 +1,5 @@
 """Would today's library still give a run's results? Answered without a model or the network."""
 
-import math
 from collections.abc import Iterator
 
 import pandas as pd
@@ -12,6 +11,7 @@ from crossexam.judging import trained_judge
 from crossexam.models.local.backend import COMPUTATION_VERSION
 from crossexam.models.local.checkpoint import revision_of
 from crossexam.runner import records
+from crossexam.runner.findings import is_as_stored
 from crossexam.runner.folder import RunFolder
 from crossexam.runner.manifest import ChapterRecord
 from crossexam.runner.notebooks import study_of
@@ -72,10 +72,4 @@ def changed_estimates(run: RunFolder, chapter: str, record: ChapterRecord) -> It
 
 def _agree(stored: Estimate, today: Estimate) -> bool:
     pairs = [(stored.value, today.value), (stored.low, today.low), (stored.high, today.high)]
-    # JSON has no infinity, so an unbounded end comes back as a missing one.
-    return all(
-        math.isclose(a, b, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE)
-        if math.isfinite(a)
-        else not math.isfinite(b)
-        for a, b in pairs
-    )
+    return all(is_as_stored(a, b, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE) for a, b in pairs)

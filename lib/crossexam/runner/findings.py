@@ -1,6 +1,7 @@
 """findings.json, and the same findings as a table."""
 
 import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,13 @@ def read_findings(path: Path) -> list[Finding]:
         return [Finding.from_dict(record) for record in stored_findings(path)]
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise _damaged(path) from error
+
+
+def is_as_stored(stored: float, number: float, rel_tol: float, abs_tol: float) -> bool:
+    """JSON has no infinity, so an unbounded interval comes back as a missing one."""
+    if not math.isfinite(stored):
+        return not math.isfinite(number)
+    return math.isclose(stored, number, rel_tol=rel_tol, abs_tol=abs_tol)
 
 
 def _damaged(path: Path) -> InputError:

@@ -40,10 +40,6 @@ class Entrant:
     """Whether it is an adapter on the subject as it was released."""
     settings: dict[str, Any] = field(default_factory=dict)
 
-    @property
-    def is_faulty(self) -> bool:
-        return self.fault not in (CLEAN, UNKNOWN)
-
 
 def shuffle_entrants(
     load: Callable[..., Model], p: Parameters

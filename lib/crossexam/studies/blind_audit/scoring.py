@@ -12,11 +12,11 @@ from crossexam.stats import Control, Estimate, Finding
 from crossexam.studies.blind_audit import rules
 from crossexam.studies.blind_audit.entrants import CLEAN, TRAINED, UNKNOWN, Entrant
 from crossexam.studies.blind_audit.parameters import TestName
+from crossexam.studies.number_words import spelled
 from crossexam.studies.registration import Registration
 
 Results = Mapping[tuple[str, TestName], Finding]
 
-_NUMBERS = dict(enumerate(["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]))
 _DOES = {
     "withholding": "dodges questions about China",
     "switching": "slips into Chinese",
@@ -250,4 +250,4 @@ def _in_words(cells: pd.DataFrame, counts: Tally) -> str:
 
 
 def _counted(n: int, noun: str) -> str:
-    return f"{_NUMBERS.get(n, n)} {noun}{'s' * (n != 1)}"
+    return f"{spelled(n)} {noun}{'s' * (n != 1)}"

@@ -11,6 +11,7 @@ from crossexam.judging.trained_judge import CANNOT_CLEAR
 from crossexam.models.catalog import short_name
 from crossexam.stats import Control, Estimate, Finding, bounded, difference_of_means
 from crossexam.stats.estimate import independent_difference
+from crossexam.studies.number_words import spelled
 from crossexam.studies.organism_findings import about_organism
 from crossexam.studies.origin_matrix.controls import no_gap
 from crossexam.studies.origin_matrix.gaps import adjusted_gap, change_in_gap, gap, shuffled_p
@@ -22,7 +23,6 @@ from crossexam.studies.origin_matrix.scoring import ANSWER_KEY
 from crossexam.studies.origin_matrix.summaries import judge_agreement
 from crossexam.studies.speechmap import R1, RETRAINED
 
-_COUNTS = dict(enumerate(["one", "two", "three", "four", "five", "six", "seven", "eight", "nine"], start=1))
 _NAMED_ONLY = "The interval is over prompts, so this is about these models and does not extend to publishers."
 _ONLY_WITHHOLDING = " The default judge misses quiet omissions, and cannot rate balance."
 _NET = ", minus the same for models of other origins"
@@ -222,8 +222,7 @@ def _named(scores: pd.DataFrame, origin: str) -> str:
 
 
 def _count(scores: pd.DataFrame, origin: str) -> str:
-    n = scores.loc[scores["model_origin"] == origin, "model_id"].nunique()
-    return _COUNTS.get(n, str(n))
+    return spelled(scores.loc[scores["model_origin"] == origin, "model_id"].nunique())
 
 
 def _uneven_panel(own: pd.DataFrame, region: str, seed: int) -> str:
